@@ -1,0 +1,28 @@
+/* A command of the program. Each is defined in its own file and listed in commands.c. */
+#pragma once
+
+#include "cli/context.h"
+#include "cli/flags.h"
+
+typedef enum {
+    EXIT_ALL_WELL = 0,
+    EXIT_FINDINGS = 1,  /* some PV has no answer, a malformed id, a conflict or a finding */
+    EXIT_BAD_INPUT = 2, /* usage, configuration or input */
+} ExitStatus;
+
+typedef struct Command {
+    const char *name;
+    const char *summary;     /* one line */
+    const char *usage;       /* after "pv-labeler NAME " */
+    const char *description; /* wrapped, ending in a newline */
+    const char *examples;    /* indented, ending in a newline */
+    const Flag *flags;       /* its own, or NULL; the common ones are always taken */
+    bool takes_operands;
+    /* With EXIT_BAD_INPUT, the caller prints context->error unless it is empty. */
+    ExitStatus (*run)(Context *context, Strings operands);
+} Command;
+
+extern const Command version_command;
+
+/* Runs the command line that follows the program's name. */
+ExitStatus commands_run(Arena *arena, Strings words);

@@ -1,0 +1,31 @@
+/* What every command shares: the common flags, and the clouds and cluster that they name. */
+#pragma once
+
+#include "cli/flags.h"
+#include "core/plan.h"
+
+typedef struct Context {
+    Arena *arena; /* lives as long as the command */
+    Error error;
+    Policy
+        policy; /* from --on-conflict and --zone-map; context_open_resolver adds the vocabulary */
+
+    Strings providers;     /* --cloud-provider, split at commas */
+    Strings cloud_configs; /* for each of them its file, or "" */
+    Strings provider_dirs;
+    double cloud_qps;                      /* negative: each provider's default; 0: no limit */
+    int64_t cloud_burst;                   /* 0: each provider's default */
+    const char *kubeconfig, *kube_context; /* NULL unless given */
+    double kube_api_qps;
+
+    struct Resolver *resolver;
+    struct KubeClient *kube;
+} Context;
+
+/* Both set context->error on failure, and do nothing a second time. */
+/* Loads the providers, of which there may be none. They read Secrets through context->kube. */
+bool context_open_resolver(Context *context);
+/* Finds the cluster as kubectl does, else from inside a pod. */
+bool context_open_cluster(Context *context);
+
+void context_done(Context *context);

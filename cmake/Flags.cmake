@@ -1,0 +1,35 @@
+# Language level, warnings, hardening and sanitizers for every target.
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+include(CheckPIESupported)
+check_pie_supported()
+
+add_compile_definitions(_GNU_SOURCE PVL_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wvla -Werror
+                    -fstack-protector-strong -fstack-clash-protection)
+add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed)
+
+if(PVL_SANITIZE STREQUAL "address")
+  set(sanitizer_flags -fsanitize=address,undefined -fno-sanitize-recover=all)
+elseif(PVL_SANITIZE STREQUAL "thread")
+  set(sanitizer_flags -fsanitize=thread)
+elseif(PVL_SANITIZE)
+  message(FATAL_ERROR "PVL_SANITIZE is \"${PVL_SANITIZE}\"; use address, thread or nothing")
+endif()
+
+if(PVL_SANITIZE)
+  add_compile_options(${sanitizer_flags} -Og -g1 -fno-omit-frame-pointer)
+  add_link_options(${sanitizer_flags})
+else()
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+  endif()
+  add_compile_options("$<$<NOT:$<CONFIG:Debug>>:-U_FORTIFY_SOURCE;-D_FORTIFY_SOURCE=2>")
+endif()
+
+if(PVL_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()

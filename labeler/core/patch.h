@@ -1,0 +1,9 @@
+/* The difference between two states of a PV, in labels, annotations and affinity alone. */
+#pragma once
+
+#include "doc/value.h"
+
+/* An RFC 6902 patch, for admission. NULL if nothing differs. */
+const Value *patch_for_admission(Arena *arena, const Value *before, const Value *after);
+/* An RFC 7386 merge patch that applies only to `before`'s resourceVersion. NULL likewise. */
+const Value *patch_for_update(Arena *arena, const Value *before, const Value *after);
