@@ -1,0 +1,91 @@
+"""Fixtures for every test. Servers start on first use, once per pytest process."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pytest
+
+pytest.register_assert_rewrite("bed.cases")
+
+from bed.certificates import Authority, Certificate  # noqa: E402
+from bed.control_plane import ControlPlane  # noqa: E402
+from bed.moto import Moto  # noqa: E402
+from bed.program import Serve  # noqa: E402
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """Under `--dist loadgroup`, a module stays on one worker and shares its servers."""
+    for item in items:
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+
+
+@pytest.fixture(scope="session")
+def authority(tmp_path_factory: pytest.TempPathFactory) -> Authority:
+    return Authority(tmp_path_factory.mktemp("certificates"))
+
+
+@pytest.fixture(scope="session")
+def certificate(authority: Authority) -> Certificate:
+    """For 127.0.0.1 and localhost."""
+    return authority.issue()
+
+
+@pytest.fixture(scope="session")
+def moto(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Moto]:
+    with Moto(tmp_path_factory.mktemp("moto")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory: pytest.TempPathFactory) -> Iterator[ControlPlane]:
+    """Empty at the start of each test. See the marks `api_only` and `keep_cluster`."""
+    with ControlPlane(tmp_path_factory.mktemp("cluster")) as control_plane:
+        yield control_plane
+
+
+@pytest.fixture(scope="module")
+def _module_cleanup() -> Iterator[contextlib.ExitStack]:
+    with contextlib.ExitStack() as cleanup:
+        yield cleanup
+
+
+@pytest.fixture(autouse=True)
+def _fresh_cluster(request: pytest.FixtureRequest, _module_cleanup: contextlib.ExitStack) -> None:
+    if "cluster" not in request.fixturenames:
+        return
+    control_plane: ControlPlane = request.getfixturevalue("cluster")
+    if request.node.get_closest_marker("keep_cluster"):
+        _module_cleanup.callback(control_plane.wipe)
+    else:
+        request.addfinalizer(control_plane.wipe)
+    if request.node.get_closest_marker("api_only"):
+        control_plane.stop_controllers()
+    else:
+        control_plane.start_controllers()
+
+
+@pytest.fixture
+def serve(
+    tmp_path_factory: pytest.TempPathFactory, certificate: Certificate
+) -> Iterator[Callable[..., Serve]]:
+    """`serve(*flags, env=..., wait=True)` starts a replica, which is stopped after the test."""
+
+    def finish(replica: Serve) -> None:
+        try:
+            replica.stop()
+        finally:
+            print(f"--- {replica.log_path}\n{replica.log[-6000:]}")
+
+    def start(*args: object, wait: bool = True, **options: Any) -> Serve:
+        options.setdefault("certificate", certificate)
+        replica = Serve(tmp_path_factory.getbasetemp(), *args, **options)
+        cleanup.callback(finish, replica)
+        if wait:
+            replica.wait_ready()
+        return replica
+
+    with contextlib.ExitStack() as cleanup:
+        yield start
