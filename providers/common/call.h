@@ -31,6 +31,9 @@ static inline void kit_unlock(pthread_mutex_t **mutex) {
 #define KIT_LOCKED(mutex)                                                                          \
     __attribute__((cleanup(kit_unlock), unused)) pthread_mutex_t *kit_held = kit_lock(mutex)
 
+/* Waits briefly on `changed`; call it in a loop. False once the call has no time left. */
+bool kit_wait(pvl_call *call, pthread_cond_t *changed, pthread_mutex_t *mutex);
+
 extern const pvl_host *kit_host;
 
 /* For pvl_provider_v1: sets kit_host. False if the host is too old. */
