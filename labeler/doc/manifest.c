@@ -1,0 +1,98 @@
+#include "doc/manifest.h"
+
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+/* What a List holds, or NULL if it is not one. A bare array, as `jq .items` prints, counts. */
+static const Value *items_of(const Value *value) {
+    if (value_type(value) == VALUE_ARRAY)
+        return value;
+    const Value *items = value_get(value, "items");
+    return text_ends_with(value_get_text(value, "kind"), "List") && value_type(items) == VALUE_ARRAY
+               ? items
+               : NULL;
+}
+
+static bool collect(Arena *arena, ManifestFile *file, const Value *value, const char *implied_kind,
+                    Error *error) {
+    const char *name = file->source.text.name, *kind = value_get_text(value, "kind");
+    const Value *items = items_of(value);
+    if (items) {
+        /* The API server leaves the kind out of a PersistentVolumeList's items. */
+        implied_kind = kind ? arena_copy(arena, kind, strlen(kind) - strlen("List")) : "";
+        for (size_t i = 0; i < items->length; i++)
+            if (!collect(arena, file, value_at(items, i), implied_kind, error))
+                return false;
+    } else if (value_type(value) == VALUE_OBJECT) {
+        file->items = arena_grow(arena, file->items, file->count, sizeof *file->items);
+        file->items[file->count++] =
+            (Manifest){value, text_or(kind, implied_kind), name, value->line};
+    } else if (value_type(value) != VALUE_NULL) {
+        return FAIL(error, "%s:%u: expected a Kubernetes object, but found plain text", name,
+                    value->line);
+    }
+    return true;
+}
+
+bool manifest_parse(Arena *arena, const char *name, const char *text, size_t length,
+                    SourceOptions options, ManifestFile *ret_file, Error *error) {
+    Text decoded;
+    ManifestFile file = {0};
+    if (!text_decode(arena, name, text, length, &decoded, error) ||
+        !source_parse(arena, decoded, options, &file.source, error) ||
+        !collect(arena, &file, file.source.documents, "", error))
+        return false;
+    *ret_file = file;
+    return true;
+}
+
+bool manifest_load(Arena *arena, const char *path, const char **ret_name, char **ret_text,
+                   size_t *ret_length, Error *error) {
+    bool piped = text_equal(path, "-");
+    *ret_name = piped ? "standard input" : path;
+    return piped ? file_read_descriptor(arena, STDIN_FILENO, *ret_name, MANIFEST_MAX_BYTES,
+                                        ret_text, ret_length, error)
+                 : file_read(arena, path, MANIFEST_MAX_BYTES, ret_text, ret_length, error);
+}
+
+bool manifest_read(Arena *arena, const char *path, ManifestFile *ret_file, Error *error) {
+    SCRATCH(scratch);
+    const char *name;
+    char *text;
+    size_t length;
+    if (!manifest_load(scratch, path, &name, &text, &length, error) ||
+        !manifest_parse(arena, arena_strdup(arena, name), text, length, SOURCE_VALUES_ONLY,
+                        ret_file, error))
+        return false;
+    ret_file->source.text.bytes = "";
+    ret_file->source.text.length = 0;
+    return true;
+}
+
+bool manifest_is(const Manifest *manifest, const char *kind) {
+    const char *version = value_get_text(manifest->object, "apiVersion");
+    return text_equal(manifest->kind, kind) && (!version || !strchr(version, '/'));
+}
+
+/* Walks as collect did. What holds no new object stays the very same value. */
+static const Value *substitute(Arena *arena, const Value *value, const Manifest **next) {
+    const Value *items = items_of(value);
+    if (!items)
+        return value_type(value) == VALUE_OBJECT ? (*next)++->object : value;
+    Value *new_items = value_new(arena, VALUE_ARRAY);
+    bool changed = false;
+    for (size_t i = 0; i < items->length; i++) {
+        value_append(arena, new_items, substitute(arena, value_at(items, i), next));
+        changed |= value_at(new_items, i) != value_at(items, i);
+    }
+    if (!changed)
+        return value;
+    return items == value ? new_items : value_with(arena, value, "items", new_items);
+}
+
+const Value *manifest_documents(Arena *arena, const ManifestFile *file) {
+    const Manifest *next = file->items;
+    return substitute(arena, file->source.documents, &next);
+}

@@ -1,0 +1,35 @@
+/* Files of Kubernetes objects: YAML documents or a stream of JSON values, and the Lists in them. */
+#pragma once
+
+#include "doc/source.h"
+
+/* Above `kubectl get pv,nodes -o json` for 100,000 PVs and 5,000 nodes. */
+#define MANIFEST_MAX_BYTES (1024 * MIB)
+
+typedef struct Manifest {
+    const Value *object;
+    const char *kind; /* its own, else the one that a typed List implies, else "" */
+    const char *file;
+    uint32_t line;
+} Manifest;
+
+typedef struct ManifestFile {
+    Manifest *items; /* in order; a List gives its items, not itself */
+    size_t count;
+    Source source;
+} ManifestFile;
+
+/* The path "-" is standard input. The text is not kept. Errors read "file:line: cause". */
+bool manifest_read(Arena *arena, const char *path, ManifestFile *ret_file, Error *error);
+
+/* The two halves of manifest_read. The result borrows `name` and `text`. */
+bool manifest_load(Arena *arena, const char *path, const char **ret_name, char **ret_text,
+                   size_t *ret_length, Error *error);
+bool manifest_parse(Arena *arena, const char *name, const char *text, size_t length,
+                    SourceOptions options, ManifestFile *ret_file, Error *error);
+
+/* Whether it is of this kind in the core API group. */
+bool manifest_is(const Manifest *manifest, const char *kind);
+
+/* The file's documents, with whatever objects have since been put into `items`. */
+const Value *manifest_documents(Arena *arena, const ManifestFile *file);
