@@ -11,6 +11,10 @@ bool expression_is_in(const Value *expression);
 Value *expression_new_in(Arena *arena, const char *key, Strings values);
 
 const Value *term_expressions(const Value *term);
+/* Its first expression that limits a zone key with In, or NULL. */
+const Value *term_zone_expression(const Vocabulary *vocabulary, const Value *term);
+/* The sorted values of that expression which the term's others on the same key allow. */
+Strings term_zones(Arena *arena, const Vocabulary *vocabulary, const Value *term);
 
 /* Whether there are terms, and each limits a zone key with In. */
 bool affinity_is_pinned(const Vocabulary *vocabulary, const Value *terms);

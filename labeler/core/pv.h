@@ -34,3 +34,4 @@ Pv pv_read(Arena *arena, const Value *object);
 bool pv_validate(const Value *object, Error *error);
 
 const char *pv_label(const Pv *pv, const char *key);
+bool pv_is_csi(const Pv *pv);

@@ -20,6 +20,7 @@ typedef struct Vocabulary {
 /* `vocabulary` may be NULL. */
 bool is_zone_key(const Vocabulary *vocabulary, const char *key);
 bool is_region_key(const Vocabulary *vocabulary, const char *key);
+bool is_topology_key(const Vocabulary *vocabulary, const char *key); /* either */
 /* Whether this zone key's values are the very names that ZONE_KEY has on the same nodes. */
 bool zone_key_has_node_names(const char *key);
 /* The GA form of a beta zone or region key, else NULL. */

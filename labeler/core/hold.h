@@ -1,0 +1,11 @@
+/* The marks that keep a PV unused until it is labelled. They never involve its claimRef. */
+#pragma once
+
+#include "core/draft.h"
+
+/* Whether the PV is held, or still carries part of a hold that was ended by hand. */
+bool hold_has_marks(const Pv *pv);
+/* Keeps a region label that it replaces in an annotation. `reason` may be NULL. */
+void hold_apply(Draft *draft, const char *reason);
+/* Removes every mark, and brings the replaced region label back. */
+void hold_remove(Draft *draft);
