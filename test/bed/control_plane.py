@@ -218,8 +218,9 @@ class ControlPlane(KubeClient):
         name, spec = volume["metadata"]["name"], volume["spec"]
         class_name = spec.get("storageClassName", "")
         new = objects.claim(claim_name, namespace, volumeName=name, storageClassName=class_name)
-        reference = objects.claim_ref(self.create(new))
-        self.create(volume | {"spec": spec | {"claimRef": reference}})
+        self.create(volume | {"spec": spec | {"claimRef": objects.claim_ref(new)}})
+        self.wait_phase("pv", name, "Available")  # else the claim waits for the binder's resync
+        self.create(new)
         self.wait_phase("pvc", claim_name, "Bound", namespace)
         return self.wait_phase("pv", name, "Bound")
 
