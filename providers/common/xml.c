@@ -24,8 +24,16 @@ static void refuse_doctype(void *context, const xmlChar *name, const xmlChar *ex
     xmlStopParser(parser);
 }
 
+/* A tag or attribute of four bytes becomes a node of over a hundred, so bytes are no bound. */
+static bool is_too_large(const pvl_http_response *response) {
+    size_t marks = 0;
+    for (size_t i = 0; i < response->body_len; i++)
+        marks += response->body[i] == '<' || response->body[i] == '=';
+    return marks > KIT_XML_MAX_MARKS || response->body_len > INT_MAX;
+}
+
 xmlDoc *kit_xml_parse(const pvl_http_response *response) {
-    xmlParserCtxt *parser = response->body_len <= INT_MAX ? xmlNewParserCtxt() : NULL;
+    xmlParserCtxt *parser = is_too_large(response) ? NULL : xmlNewParserCtxt();
     if (!parser)
         return NULL;
     parser->sax->internalSubset = refuse_doctype;

@@ -6,6 +6,8 @@
 
 #include "common/call.h"
 
+enum { KIT_XML_MAX_MARKS = 1000000 }; /* tags and attributes in one reply */
+
 /* Declares a document that is freed at the end of the scope. */
 #define KIT_XML_DOCUMENT(name)                                                                     \
     __attribute__((cleanup(kit_xml_free))) xmlDoc *name = NULL // NOLINT(bugprone-macro-*)
@@ -13,7 +15,7 @@ void kit_xml_free(xmlDoc **document);
 
 /* Call it from open, before any thread parses. */
 void kit_xml_init(void);
-/* NULL if the body is malformed, too deep or has a DOCTYPE. */
+/* NULL if the body is malformed, too deep, too large or has a DOCTYPE. */
 xmlDoc *kit_xml_parse(const pvl_http_response *response);
 
 const xmlNode *kit_xml_root(const xmlDoc *document);

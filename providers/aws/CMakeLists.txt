@@ -1,0 +1,1 @@
+pvl_provider(aws pvl_common_xml)
