@@ -15,23 +15,30 @@ static const Value *items_of(const Value *value) {
                : NULL;
 }
 
-static bool collect(Arena *arena, ManifestFile *file, const Value *value, const char *implied_kind,
+static bool collect(Arena *arena, ManifestFile *file, const Value *value, Manifest implied,
                     Error *error) {
-    const char *name = file->source.text.name, *kind = value_get_text(value, "kind");
+    Manifest manifest = {
+        .object = value,
+        .kind = text_or(value_get_text(value, "kind"), implied.kind),
+        .api_version = text_or(value_get_text(value, "apiVersion"), implied.api_version),
+        .file = implied.file,
+        .line = value->line,
+    };
     const Value *items = items_of(value);
     if (items) {
         /* The API server leaves the kind out of a PersistentVolumeList's items. */
-        implied_kind = kind ? arena_copy(arena, kind, strlen(kind) - strlen("List")) : "";
+        if (items != value)
+            manifest.kind =
+                arena_copy(arena, manifest.kind, strlen(manifest.kind) - strlen("List"));
         for (size_t i = 0; i < items->length; i++)
-            if (!collect(arena, file, value_at(items, i), implied_kind, error))
+            if (!collect(arena, file, items->members[i].value, manifest, error))
                 return false;
     } else if (value_type(value) == VALUE_OBJECT) {
-        file->items = arena_grow(arena, file->items, file->count, sizeof *file->items);
-        file->items[file->count++] =
-            (Manifest){value, text_or(kind, implied_kind), name, value->line};
+        file->items = arena_grow(arena, file->items, file->count, sizeof manifest);
+        file->items[file->count++] = manifest;
     } else if (value_type(value) != VALUE_NULL) {
-        return FAIL(error, "%s:%u: expected a Kubernetes object, but found plain text", name,
-                    value->line);
+        return FAIL(error, "%s:%u: expected a Kubernetes object, but found plain text",
+                    manifest.file, value->line);
     }
     return true;
 }
@@ -42,7 +49,8 @@ bool manifest_parse(Arena *arena, const char *name, const char *text, size_t len
     ManifestFile file = {0};
     if (!text_decode(arena, name, text, length, &decoded, error) ||
         !source_parse(arena, decoded, options, &file.source, error) ||
-        !collect(arena, &file, file.source.documents, "", error))
+        !collect(arena, &file, file.source.documents,
+                 (Manifest){.kind = "", .api_version = "", .file = name}, error))
         return false;
     *ret_file = file;
     return true;
@@ -72,8 +80,7 @@ bool manifest_read(Arena *arena, const char *path, ManifestFile *ret_file, Error
 }
 
 bool manifest_is(const Manifest *manifest, const char *kind) {
-    const char *version = value_get_text(manifest->object, "apiVersion");
-    return text_equal(manifest->kind, kind) && (!version || !strchr(version, '/'));
+    return text_equal(manifest->kind, kind) && !strchr(manifest->api_version, '/');
 }
 
 /* Walks as collect did. What holds no new object stays the very same value. */

@@ -8,7 +8,7 @@
 
 typedef struct Manifest {
     const Value *object;
-    const char *kind; /* its own, else the one that a typed List implies, else "" */
+    const char *kind, *api_version; /* its own, else what a typed List implies, else "" */
     const char *file;
     uint32_t line;
 } Manifest;
