@@ -1,0 +1,42 @@
+#include "cli/label_nodes.h"
+
+#include "base/map.h"
+#include "base/text.h"
+#include "kube/client.h"
+
+typedef struct Lister {
+    Arena *arena;
+    Map plugins; /* of Strings, by node */
+    Nodes nodes;
+} Lister;
+
+static void on_csi_node(void *context, Arena *scratch, const Value *object) {
+    Lister *lister = context;
+    Strings *plugins = arena_alloc(lister->arena, sizeof *plugins);
+    *plugins = strings_copy(lister->arena, csi_node_migrated_plugins(scratch, object));
+    const char *name = text_or(value_path_text(object, "metadata.name"), "");
+    map_put(&lister->plugins, arena_strdup(lister->arena, name), plugins);
+}
+
+static void on_node(void *context, Arena *scratch, const Value *object) {
+    Lister *lister = context;
+    Node node = node_read(scratch, object, NULL);
+    node.name = arena_strdup(lister->arena, text_or(node.name, ""));
+    node.labels = value_copy(lister->arena, node.labels);
+    const Strings *plugins = map_get(&lister->plugins, node.name);
+    node.migrated_plugins = plugins ? *plugins : (Strings){0};
+    nodes_append(&lister->nodes, lister->arena, node);
+}
+
+bool label_list_nodes(Context *context, Nodes *ret_nodes) {
+    static const KubeCollection csi_nodes = {.path = "/apis/storage.k8s.io/v1/csinodes"};
+    static const KubeCollection nodes = {.path = "/api/v1/nodes", .page_size = 50};
+    Lister lister = {.arena = context->arena};
+    Error *error = &context->error;
+    bool listed = kube_list(context->kube, &csi_nodes, NULL, on_csi_node, &lister, NULL, error) &&
+                  kube_list(context->kube, &nodes, NULL, on_node, &lister, NULL, error);
+    map_done(&lister.plugins, NULL);
+    if (listed)
+        *ret_nodes = nodes_distinct(context->arena, lister.nodes, context->policy.vocabulary);
+    return listed;
+}
