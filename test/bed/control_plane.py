@@ -126,7 +126,9 @@ class ControlPlane(KubeClient):
             ],
             "kube-scheduler": [],
         }
-        for name in flags.keys() - self.processes.keys():
+        if flags.keys() <= self.processes.keys():
+            return
+        for name in flags:
             self._start(
                 name,
                 f"--kubeconfig={self.kubeconfig_for(f'system:{name}')}",
@@ -136,8 +138,18 @@ class ControlPlane(KubeClient):
                 "--kube-api-burst=1000",
                 *flags[name],
             )
-        manager = self.processes["kube-controller-manager"]
-        manager.wait_until(lambda: self.find("ServiceAccount", "default"), "it was ready")
+        self._wait_for_binder()
+
+    def _wait_for_binder(self) -> None:
+        # While it starts, the binder can overlook a PV until its resync, 15 s later.
+        def noticed() -> bool:
+            touch = {"metadata": {"labels": {"touch": secrets.token_hex(4)}}}
+            return self.patch("pv", "probe", touch)["status"].get("phase") == "Available"
+
+        self.create(objects.pv("probe", objects.nfs("probe"), storageClassName="probe"))
+        self.processes["kube-controller-manager"].wait_until(noticed, "it was ready")
+        self.delete("pv", "probe")
+        wait_for(lambda: not self.find("pv", "probe"), "the probe to go")
 
     def stop_controllers(self) -> None:
         self._kill("kube-scheduler", "kube-controller-manager")
