@@ -4,15 +4,9 @@
 
 #include "base/error.h"
 #include "core/answer.h"
+#include "host/secret_reader.h"
 
 typedef struct Resolver Resolver;
-
-/* Gets a whole Secret object, as the API server returns it. Called on the providers' threads. */
-typedef struct SecretReader {
-    pvl_status (*read)(void *context, Arena *arena, const char *name_space, const char *name,
-                       int64_t deadline_ms, const Value **ret_secret, Error *error);
-    void *context;
-} SecretReader;
 
 typedef struct ResolverOptions {
     Strings providers; /* names, or paths to a .so; there may be none */
@@ -30,7 +24,7 @@ enum { RESOLVER_CONFIG_POLL_MS = 2000 };
 /* Loads and opens the providers, without touching the network. The options are copied. */
 Resolver *resolver_new(const ResolverOptions *options, Error *error);
 /* Cancels the calls under way and returns once every question has been called back. From then on
- * each question is answered with PVL_CANCELLED. Not to be called from a callback. */
+ * a question that needs a provider gets PVL_CANCELLED. Not to be called from a callback. */
 void resolver_stop(Resolver *resolver);
 /* Stops it first. */
 void resolver_free(Resolver *resolver);

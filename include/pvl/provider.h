@@ -62,7 +62,7 @@ enum {
 enum { PVL_KEY_ZONE = 0, PVL_KEY_REGION = 1 };
 
 enum {
-    PVL_HTTP_IDEMPOTENT = 1, /* the host may send it again after a transport error, 5xx or 429 */
+    PVL_HTTP_IDEMPOTENT = 1, /* the host may send it again after a broken connection, 5xx or 429 */
     PVL_HTTP_NO_PROXY = 2,   /* for metadata services */
     PVL_HTTP_INSECURE = 4,   /* no certificate check; only when the user's config says so */
     PVL_HTTP_UNMETERED = 8   /* not a call to the volume API (a login): outside the rate limit */
@@ -96,7 +96,7 @@ typedef struct pvl_http_request {
     /* SHA-1 or SHA-256 of a server certificate that is trusted whoever signed it, in hex. */
     const char *pinned_fingerprint;
     uint64_t flags;     /* PVL_HTTP_*; unknown bits are refused */
-    int64_t timeout_ms; /* 0: whatever remains of the call */
+    int64_t timeout_ms; /* for each attempt; 0 means 8 seconds */
 } pvl_http_request;
 
 typedef struct pvl_http_response {

@@ -47,6 +47,11 @@ void arena_wipe(Arena *arena) {
     }
 }
 
+void arena_free_secret(Arena *arena) {
+    arena_wipe(arena);
+    arena_free(arena);
+}
+
 size_t arena_size(const Arena *arena) {
     return arena->size;
 }
