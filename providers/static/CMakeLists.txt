@@ -1,0 +1,1 @@
+pvl_provider(static pvl_common)
