@@ -110,8 +110,7 @@ static bool fail_syntax(Reader *reader) {
     const Text *text = &reader->builder->text;
     size_t consumed = yajl_get_bytes_consumed(reader->parser);
     error_format(reader->builder->error, "%s:%u: not valid JSON: %.*s", text->name,
-                 text_line_at(text, MAX_OF(consumed, reader->offset + 1) - 1),
-                 (int)strcspn(cause, ".\n"), cause);
+                 text_line_at(text, consumed), (int)strcspn(cause, ".\n"), cause);
     yajl_free_error(reader->parser, message);
     return false;
 }

@@ -179,12 +179,22 @@ static size_t break_before(const Text *text, size_t offset) {
     return offset - (offset > 0 && text->bytes[offset - 1] == '\r');
 }
 
+static size_t next_line(const Text *text, size_t end_of_line) {
+    size_t at = end_of_line + (end_of_line < text->length && text->bytes[end_of_line] == '\r');
+    return at + (at < text->length && text->bytes[at] == '\n');
+}
+
 static void remove_from_block(Splicer *splicer, const Span *entry) {
     const Text *text = splicer->text;
     size_t end = line_end(text, entry->end);
     Margin margin;
     if (starts_line(text, entry->entry_start, &margin)) {
-        drop(splicer, break_before(text, entry->entry_start - margin.length), end);
+        /* It takes the break before it along or, if that is already past, the one after it. */
+        size_t start = entry->entry_start - margin.length, before = break_before(text, start);
+        if (before < start && before >= splicer->copied)
+            drop(splicer, before, end);
+        else
+            drop(splicer, start, entry->next ? next_line(text, end) : end);
         return;
     }
     /* It shares its line with a dash. What comes next moves up, if it is the next entry. */
@@ -198,9 +208,7 @@ static void remove_from_block(Splicer *splicer, const Span *entry) {
 static size_t block_end(const Text *text, const Span *block, size_t column) {
     size_t end = line_end(text, block->end);
     for (;;) {
-        size_t start = end + (end < text->length && text->bytes[end] == '\r');
-        start += start < text->length && text->bytes[start] == '\n';
-        size_t at = start;
+        size_t start = next_line(text, end), at = start;
         while (at < text->length && text->bytes[at] == ' ')
             at++;
         if (at == text->length || text->bytes[at] != '#' || at - start <= column)
