@@ -18,6 +18,7 @@ typedef struct Command {
     const char *examples;    /* indented, ending in a newline */
     const Flag *flags;       /* its own, or NULL; the common ones are always taken */
     bool takes_operands;
+    bool long_running; /* its log lines carry a time */
     /* With EXIT_BAD_INPUT, the caller prints context->error unless it is empty. */
     ExitStatus (*run)(Context *context, Strings operands);
 } Command;

@@ -3,6 +3,7 @@
 
 #include "cli/flags.h"
 #include "core/plan.h"
+#include "host/resolver.h"
 
 typedef struct Context {
     Arena *arena; /* lives as long as the command */
@@ -13,12 +14,13 @@ typedef struct Context {
     Strings providers;     /* --cloud-provider, split at commas */
     Strings cloud_configs; /* for each of them its file, or "" */
     Strings provider_dirs;
-    double cloud_qps;                      /* negative: each provider's default; 0: no limit */
-    int64_t cloud_burst;                   /* 0: each provider's default */
+    double cloud_qps;       /* negative: each provider's default; 0: no limit */
+    int64_t cloud_burst;    /* 0: each provider's default */
+    int64_t config_poll_ms; /* for a command that runs long enough to see a config file change */
     const char *kubeconfig, *kube_context; /* NULL unless given */
     double kube_api_qps;
 
-    struct Resolver *resolver;
+    Resolver *resolver;
     struct KubeClient *kube;
 } Context;
 
@@ -28,4 +30,5 @@ bool context_open_resolver(Context *context);
 /* Finds the cluster as kubectl does, else from inside a pod. */
 bool context_open_cluster(Context *context);
 
+ResolverOptions context_resolver_options(Context *context);
 void context_done(Context *context);

@@ -1,3 +1,22 @@
-int main(void) {
-    return 2;
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "cli/command.h"
+
+int main(int count, char **arguments) {
+    signal(SIGPIPE, SIG_IGN);
+    SCRATCH(arena);
+    Strings words = {0};
+    for (int i = 1; i < count; i++)
+        strings_append(&words, arena, arguments[i]);
+    ExitStatus status = commands_run(arena, words);
+
+    /* Output that a full disk cut short must not pass for complete. A closed pipe is no news. */
+    if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE) {
+        log_error("cannot write to standard output: %s", strerror(errno));
+        return EXIT_BAD_INPUT;
+    }
+    return (int)status;
 }
