@@ -62,6 +62,8 @@ bool kube_get(KubeClient *client, Arena *arena, const char *path, const Cancel *
 /* A Secret's data, decoded, as an object of strings. `ret_status` may be NULL. */
 bool kube_read_secret(KubeClient *client, Arena *arena, const char *name_space, const char *name,
                       const Cancel *cancel, const Value **ret_data, int *ret_status, Error *error);
+/* The same, of a Secret at hand. */
+const Value *kube_secret_data(Arena *arena, const Value *secret);
 
 /* A name as one segment of a path, whatever it holds. */
 const char *kube_escape(Arena *arena, const char *name);
