@@ -1,0 +1,1 @@
+pvl_provider(vsphere pvl_common_xml)

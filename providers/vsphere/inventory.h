@@ -1,0 +1,55 @@
+/* A vCenter's datastores and their zones, read as a whole and shared by calls for some minutes. */
+#pragma once
+
+#include "vcenter.h"
+
+/* What is answered for any volume on a datastore. */
+typedef struct Placement {
+    pvl_status status;
+    const char *message; /* the cause of a failure, or else a warning; may be NULL */
+    const char **zones;
+    size_t zone_count;
+    const char *region; /* may be NULL */
+} Placement;
+
+/* A datastore's first-class disks, or why they could not be listed. */
+typedef struct DiskList {
+    pvl_status status;
+    char *text; /* the ids, each between newlines, or the cause; NULL before the first listing */
+    int64_t read_ms;
+} DiskList;
+
+typedef struct Datastore {
+    const char *id, *name, *path, *url, *browser; /* none is NULL */
+    Placement placement;
+    DiskList disks; /* changes, under the vCenter's mutex */
+} Datastore;
+
+struct Inventory {
+    KitStrings strings;
+    Datastore *datastores; /* those in the configured datacenters */
+    size_t datastore_count;
+    size_t host_count, zoned_host_count;
+    const char *category_ids[LEVEL_COUNT]; /* NULL for one that vCenter does not show */
+    int64_t read_ms;
+    /* These change, under the vCenter's mutex. */
+    size_t references;
+    bool is_doubted;
+};
+
+/* Sets visit->inventory. A failure abandons the visit. */
+pvl_status vc_inventory_get(Visit *visit);
+/* For a datastore that it lacks: the same, but read within the last seconds. */
+pvl_status vc_inventory_refresh(Visit *visit);
+/* After a fault that a renamed or removed datastore would explain: makes the next call refresh. */
+void vc_inventory_doubt(Visit *visit);
+void vc_inventory_release(Visit *visit);
+/* Drops one reference; takes NULL. The caller holds the mutex, or is the vCenter's last user. */
+void vc_inventory_unref(Inventory *inventory);
+
+/* Whether something read at that time is at most `max_age_ms` old, and new enough for this call. */
+bool vc_is_recent(pvl_call *call, int64_t read_ms, int64_t max_age_ms);
+/* Whether two datastore URLs name the same storage. */
+bool vc_same_url(const char *a, const char *b);
+/* "vCenter HOST", with the configured datacenters if there are any. */
+const char *vc_scope(const Visit *visit);

@@ -1,0 +1,33 @@
+#include "vcenter.h"
+
+#include "common/http.h"
+#include "common/text.h"
+
+pvl_status vc_http(const Visit *visit, const char *path, pvl_http_request request,
+                   const pvl_http_response **ret_response) {
+    const VcenterConfig *config = visit->vcenter->config;
+    request.url = kit_printf(visit->call, "%s%s", config->origin, path);
+    request.ca_file = config->ca_file;
+    request.pinned_fingerprint = config->thumbprint;
+    request.flags |= config->insecure ? PVL_HTTP_INSECURE : 0;
+    request.timeout_ms = visit->timeout_ms;
+    /* A vCenter that hangs must leave time to ask the others. */
+    if (request.timeout_ms == 0 && visit->vcenter->site->vcenter_count > 1)
+        request.timeout_ms = kit_host->remaining_ms(visit->call) / 2;
+    return kit_http(visit->call, request, ret_response);
+}
+
+const char *vc_name(const Visit *visit) {
+    return kit_printf(visit->call, "vCenter %s", visit->vcenter->config->server);
+}
+
+pvl_status vc_abandon(Visit *visit, pvl_status status) {
+    visit->status = status;
+    visit->failure = kit_printf(visit->call, "%s", kit_host->failure(visit->call));
+    return status;
+}
+
+pvl_status vc_still_usable(const Visit *visit) {
+    return visit->status == PVL_OK ? PVL_OK
+                                   : kit_host->fail(visit->call, visit->status, visit->failure);
+}

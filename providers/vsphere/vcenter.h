@@ -1,0 +1,48 @@
+/* What is kept about one vCenter between calls, and one call's dealings with it. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "common/read_ahead.h"
+#include "common/token_cache.h"
+#include "config.h"
+
+enum { VC_MAX_LISTED_FOLDERS = 64 };
+
+typedef struct Inventory Inventory;
+typedef struct FolderIndex FolderIndex;
+
+typedef struct Vcenter {
+    const VcenterConfig *config;
+    const VsphereConfig *site;
+    KitTokenCache *soap_session, *rest_session;
+    KitReadAhead *cns_index;
+    _Atomic int64_t search_ms; /* how long a datastore search has lately taken */
+
+    pthread_mutex_t mutex; /* guards the rest, and each Inventory's changing parts */
+    Inventory *inventory;
+    bool is_reading_inventory;
+    FolderIndex *folders[VC_MAX_LISTED_FOLDERS];
+    size_t folder_count;
+} Vcenter;
+
+typedef struct Visit {
+    Vcenter *vcenter;
+    pvl_call *call;
+    int64_t timeout_ms; /* for each request; 0 for the default */
+    /* Once the vCenter as a whole has failed, it gets no more requests from this call. */
+    pvl_status status;
+    const char *failure;
+    /* Both stay valid until vc_inventory_release. */
+    Inventory *inventory, *earlier_inventory;
+} Visit;
+
+/* Sends a request to a path on the vCenter, with its TLS settings. */
+pvl_status vc_http(const Visit *visit, const char *path, pvl_http_request request,
+                   const pvl_http_response **ret_response);
+/* "vCenter HOST", for messages. */
+const char *vc_name(const Visit *visit);
+/* Records the call's failure as that of the whole vCenter, and returns `status`. */
+pvl_status vc_abandon(Visit *visit, pvl_status status);
+/* PVL_OK, or that failure again. */
+pvl_status vc_still_usable(const Visit *visit);
