@@ -1,0 +1,1 @@
+pvl_provider(azure pvl_common)

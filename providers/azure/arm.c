@@ -1,0 +1,79 @@
+#include "azure/arm.h"
+
+#include "azure/disk_id.h"
+#include "azure/placement.h"
+#include "common/http.h"
+#include "common/text.h"
+#include "common/tree.h"
+
+#define SERVICE "Azure Resource Manager"
+
+static bool means_missing(const char *code) {
+    return kit_equal(code, "ResourceNotFound") || kit_equal(code, "ResourceGroupNotFound") ||
+           kit_equal(code, "NotFound");
+}
+
+static pvl_status fail_request(KitSession *session, const pvl_http_response *response) {
+    pvl_call *call = session->call;
+    const pvl_value *error = kit_get(kit_json_or_null(call, response), "error");
+    const char *code = kit_get_text(error, "code");
+    const char *identity = session->token.parts[KIT_OAUTH_IDENTITY], *advice = NULL;
+    pvl_status status = kit_classify(response);
+    if (response->status == 404 && means_missing(code)) {
+        status = PVL_NOT_FOUND;
+        advice = "check the subscription, resource group and name";
+    } else if (kit_equal(code, "SubscriptionNotFound") ||
+               kit_equal(code, "InvalidAuthenticationTokenTenant")) {
+        /* The subscription is hidden from this identity, which says nothing about the disk. */
+        status = PVL_DENIED;
+        advice =
+            kit_printf(call, "check the subscription's id, and that %s is in its tenant", identity);
+    } else if (response->status == 403) {
+        advice = kit_printf(call, "grant Microsoft.Compute/disks/read on the resource group to %s",
+                            identity);
+    }
+    return kit_fail_reply(call, status, response, SERVICE, kit_session_quote(session, code),
+                          kit_session_quote(session, kit_get_text(error, "message")), advice);
+}
+
+static pvl_status get_json(AzureArm *arm, const char *target, int64_t timeout_ms,
+                           const pvl_http_response **ret_response, const pvl_value **ret_body) {
+    KIT_TRY(kit_session_get(&arm->session, target, timeout_ms, ret_response));
+    if (!kit_succeeded(*ret_response))
+        return fail_request(&arm->session, *ret_response);
+    return kit_json(arm->session.call, *ret_response, SERVICE, ret_body);
+}
+
+pvl_status azure_get_placement(AzureArm *arm, const char *disk, const char **ret_placement) {
+    pvl_call *call = arm->session.call;
+    const pvl_http_response *response = NULL;
+    const pvl_value *body = NULL;
+    KIT_TRY(get_json(arm, kit_printf(call, "%s?api-version=%s", disk, arm->api_version), 0,
+                     &response, &body));
+    *ret_placement = azure_placement_of(call, body);
+    kit_host->http_release(call, response);
+    if (!*ret_placement)
+        return kit_fail(call, PVL_UNAVAILABLE,
+                        SERVICE " answered without a location, or with a zone that is no number");
+    return PVL_OK;
+}
+
+pvl_status azure_list_page(AzureArm *arm, const char *scope, KitPage *page) {
+    pvl_call *call = arm->session.call;
+    const char *first =
+        kit_printf(call, "%s" AZURE_DISKS_PATH "?api-version=%s", scope, arm->api_version);
+    const pvl_http_response *response = NULL;
+    const pvl_value *body = NULL;
+    KIT_TRY(get_json(arm, kit_or(page->cursor, first), page->timeout_ms, &response, &body));
+    KIT_EACH(disk, page->index ? kit_get(body, "value") : NULL) {
+        AzureDiskId id;
+        const char *placement = azure_placement_of(call, disk);
+        if (placement && azure_disk_id_parse(call, kit_get_text(disk, "id"), &id) &&
+            (kit_equal(id.subscription, scope) || kit_equal(id.group, scope)))
+            kit_page_add(page, id.key, placement);
+    }
+    const char *link = kit_get_text(body, "nextLink");
+    page->next_cursor = link ? kit_printf(call, "%s", link) : NULL;
+    kit_host->http_release(call, response);
+    return PVL_OK;
+}

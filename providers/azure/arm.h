@@ -1,0 +1,14 @@
+/* Azure Resource Manager's API for managed disks. Paths come from an AzureDiskId. */
+#pragma once
+
+#include "common/oauth.h"
+#include "common/read_ahead.h"
+
+typedef struct AzureArm {
+    KitSession session;
+    const char *api_version;
+} AzureArm;
+
+pvl_status azure_get_placement(AzureArm *arm, const char *disk, const char **ret_placement);
+/* One page of the disks in a subscription or a group. With no `page->index` they are discarded. */
+pvl_status azure_list_page(AzureArm *arm, const char *scope, KitPage *page);

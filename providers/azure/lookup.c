@@ -1,0 +1,113 @@
+#include "azure/lookup.h"
+
+#include <strings.h>
+
+#include "azure/disk_id.h"
+#include "azure/placement.h"
+#include "common/text.h"
+
+/* Up to so many admissions are asked about directly, since a listing may be minutes old. */
+enum { MAX_DIRECT = 4 };
+
+typedef struct Lookup {
+    pvl_volume *volume;
+    const char *given_id;
+    AzureDiskId id;
+    const char *scope; /* the listing to try next; NULL if there is none */
+    bool answered;
+} Lookup;
+
+typedef struct Batch {
+    pvl_call *call;
+    Lookup *lookups;
+    size_t count;
+    /* Room for one scope's share. */
+    Lookup **members;
+    const char **keys, **placements;
+} Batch;
+
+static bool is_blob(const char *id) {
+    return strncasecmp(id, "https://", 8) == 0 || strncasecmp(id, "http://", 7) == 0;
+}
+
+static Batch read_ids(pvl_call *call, pvl_volume *const *volumes, size_t count) {
+    Batch batch = {
+        .call = call,
+        .lookups = kit_host->alloc(call, count * sizeof *batch.lookups),
+        .members = kit_host->alloc(call, count * sizeof *batch.members),
+        .keys = kit_host->alloc(call, count * sizeof *batch.keys),
+        .placements = kit_host->alloc(call, count * sizeof *batch.placements),
+    };
+    for (size_t i = 0; i < count; i++) {
+        Lookup lookup = {.volume = volumes[i], .given_id = kit_volume_id(volumes[i], "diskURI")};
+        if (is_blob(lookup.given_id)) {
+            kit_volume_answer(lookup.volume, NULL, NULL);
+        } else if (azure_disk_id_parse(call, lookup.given_id, &lookup.id)) {
+            lookup.scope = lookup.id.subscription;
+            batch.lookups[batch.count++] = lookup;
+        } else {
+            kit_volume_fail(call, lookup.volume, PVL_INVALID,
+                            "\"%s\" is not an Azure managed disk's id; write /subscriptions/ID/"
+                            "resourceGroups/GROUP/providers/Microsoft.Compute/disks/NAME",
+                            kit_printable(call, lookup.given_id));
+        }
+    }
+    return batch;
+}
+
+static void answer(pvl_call *call, Lookup *lookup, const char *placement) {
+    azure_placement_answer(call, lookup->volume, lookup->given_id, placement);
+    lookup->answered = true;
+}
+
+static pvl_status find_in_scope(Batch *batch, AzureListings *listings, const char *scope) {
+    size_t count = 0;
+    for (Lookup *lookup = batch->lookups; lookup < batch->lookups + batch->count; lookup++) {
+        if (kit_equal(lookup->scope, scope)) {
+            batch->members[count] = lookup;
+            batch->placements[count] = NULL;
+            batch->keys[count++] = lookup->id.key;
+        }
+    }
+    bool denied = false;
+    pvl_status status = azure_listings_find(listings, batch->call, scope, batch->keys, count,
+                                            batch->placements, &denied);
+    for (size_t i = 0; i < count; i++) {
+        Lookup *lookup = batch->members[i];
+        if (batch->placements[i])
+            answer(batch->call, lookup, batch->placements[i]);
+        bool try_group = denied && !lookup->answered && !kit_equal(scope, lookup->id.group);
+        lookup->scope = try_group ? lookup->id.group : NULL;
+    }
+    return status;
+}
+
+static pvl_status ask_directly(AzureArm *arm, Lookup *lookup) {
+    pvl_call *call = arm->session.call;
+    const char *placement = NULL;
+    pvl_status status = azure_get_placement(arm, lookup->id.disk, &placement);
+    if (status == PVL_OK) {
+        answer(call, lookup, placement);
+        return PVL_OK;
+    }
+    kit_volume_fail(call, lookup->volume, status, "Azure disk %s: %s",
+                    kit_printable(call, lookup->given_id), kit_host->failure(call));
+    return kit_session_carries_on(&arm->session, status) ? PVL_OK : status;
+}
+
+pvl_status azure_look_up(AzureArm *arm, AzureListings *listings, pvl_volume *const *volumes,
+                         size_t count) {
+    pvl_call *call = arm->session.call;
+    Batch batch = read_ids(call, volumes, count);
+    bool background = kit_host->call_flags(call) & PVL_CALL_BACKGROUND;
+    if (batch.count > (background ? 0 : MAX_DIRECT)) {
+        KIT_TRY(kit_session_log_in(&arm->session)); /* so that its failure is not a listing's */
+        for (size_t i = 0; i < batch.count; i++)
+            while (batch.lookups[i].scope)
+                KIT_TRY(find_in_scope(&batch, listings, batch.lookups[i].scope));
+    }
+    for (size_t i = 0; i < batch.count; i++)
+        if (!batch.lookups[i].answered)
+            KIT_TRY(ask_directly(arm, &batch.lookups[i]));
+    return PVL_OK;
+}

@@ -1,0 +1,1 @@
+pvl_provider(gce pvl_common)

@@ -1,0 +1,39 @@
+/* The Compute Engine API. Every name passed in has passed the checks in names.h. */
+#pragma once
+
+#include "common/oauth.h"
+
+enum { GCE_MAX_REPLICAS = 8 };
+
+typedef struct GceDisk {
+    const char *name, *region;
+    const char *zones[GCE_MAX_REPLICAS];
+    size_t zone_count;
+    bool regional;
+    bool multi_zone; /* labelled as one of the CSI driver's copies */
+    struct GceDisk *next;
+} GceDisk;
+
+/* A zone or region that did not answer a listing. */
+typedef struct GceGap {
+    const char *place; /* NULL: the listing does not say which */
+    struct GceGap *next;
+} GceGap;
+
+typedef struct GceListing {
+    GceDisk *disks;
+    GceGap *gaps;
+} GceListing;
+
+/* The disk in `zone`, or with no zone the regional one. A missing disk is PVL_OK and NULL. */
+pvl_status gce_get_disk(KitSession *session, const char *project, const char *region,
+                        const char *zone, const char *name, GceDisk **ret_disk);
+/* Every disk in the project whose name is one of `names`, which are joined with '|'. */
+pvl_status gce_list_disks(KitSession *session, const char *project, const char *names,
+                          GceListing *ret_listing);
+/* A NULL-terminated list. */
+pvl_status gce_list_zones(KitSession *session, const char *project, const char *region,
+                          const char ***ret_zones);
+
+/* What keeps a listing from proving which disks `region` has, for a message; NULL if nothing. */
+const char *gce_listing_gap(const GceListing *listing, const char *region);
