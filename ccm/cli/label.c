@@ -124,6 +124,8 @@ static ExitStatus run(Context *context, Strings operands) {
         return EXIT_BAD_INPUT;
     if (volumes.count == 0)
         log_warning("the input holds no PersistentVolume");
+    else if (context->providers.count == 0)
+        log_warning("with no --cloud-provider, only PVs that are pinned already get labels");
 
     ask_providers(context, volumes);
     context->policy.on_failure = ON_FAILURE_ALLOW;

@@ -6,6 +6,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/map.h"
 #include "base/text.h"
@@ -46,17 +47,15 @@ static bool seems_to_hold_pv(const Text *text) {
 
 /* A repository holds templates, and files that are broken or not for Kubernetes. They are no
  * reason to stop, unless a PV would go unlabelled without a word. */
-static bool may_pass_over(Finder *finder, const char *path, const char *bytes, size_t length) {
-    Text text = {.bytes = bytes, .length = length};
-    Error unused;
-    text_decode(finder->arena, path, bytes, length, &text, &unused);
+static bool may_pass_over(Finder *finder, Text text) {
     if (!seems_to_hold_pv(&text)) {
         log_debug("skipped: %s", finder->error->message);
         return true;
     }
     if (!memmem(text.bytes, text.length, "{{", 2))
         return false;
-    log_warning("%s: skipped, as it is a template; render it and pipe that to label -f -", path);
+    log_warning("%s: skipped, as it is a template; render it and pipe that to label -f -",
+                text.name);
     return true;
 }
 
@@ -67,24 +66,43 @@ static bool holds_objects(const ManifestFile *file) {
     return false;
 }
 
-static bool add_file(Finder *finder, const char *path, bool in_folder) {
-    if (seen_before(finder, path))
-        return true;
-    const char *name;
-    char *text;
-    size_t length;
-    ManifestFile file;
-    if (!manifest_load(finder->arena, path, &name, &text, &length, finder->error))
-        return false;
-    if (!manifest_parse(finder->arena, name, text, length, SOURCE_WITH_SPANS, &file, finder->error))
-        return in_folder && may_pass_over(finder, path, text, length);
-    if (in_folder && !holds_objects(&file)) {
-        log_debug("skipped: %s: it holds no Kubernetes object", path);
-        return true;
-    }
+static bool keep(Finder *finder, ManifestFile file) {
     LabelInputs *inputs = &finder->inputs;
     inputs->files = arena_grow(finder->arena, inputs->files, inputs->count, sizeof file);
     inputs->files[inputs->count++] = file;
+    return true;
+}
+
+static bool add_named_file(Finder *finder, const char *path) {
+    if (seen_before(finder, path))
+        return true;
+    const char *name;
+    char *bytes;
+    size_t length;
+    ManifestFile file;
+    return manifest_load(finder->arena, path, &name, &bytes, &length, finder->error) &&
+           manifest_parse(finder->arena, name, bytes, length, SOURCE_WITH_SPANS, &file,
+                          finder->error) &&
+           keep(finder, file);
+}
+
+static bool add_found_file(Finder *finder, const char *path) {
+    SCRATCH(scratch);
+    char *bytes;
+    size_t length;
+    if (!file_read(scratch, path, MANIFEST_MAX_BYTES, &bytes, &length, finder->error))
+        return false;
+    Text text = {.name = path, .bytes = bytes, .length = length};
+    text_decode(scratch, path, bytes, length, &text, finder->error); /* else searched as it is */
+
+    ManifestFile file = {0};
+    if (memmem(text.bytes, text.length, "kind", 4) &&
+        !manifest_parse(finder->arena, path, arena_copy(finder->arena, bytes, length), length,
+                        SOURCE_WITH_SPANS, &file, finder->error))
+        return may_pass_over(finder, text);
+    if (holds_objects(&file))
+        return seen_before(finder, path) || keep(finder, file);
+    log_debug("skipped: %s: it holds no Kubernetes object", path);
     return true;
 }
 
@@ -108,7 +126,7 @@ static bool add_entry(Finder *finder, const char *path) {
         return add_folder(finder, path);
     if (!has_manifest_extension(path) || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return true;
-    return add_file(finder, path, true);
+    return add_found_file(finder, path);
 }
 
 static bool add_folder(Finder *finder, const char *path) {
@@ -136,7 +154,7 @@ bool label_inputs_read(Arena *arena, Strings paths, LabelInputs *ret_inputs, Err
         struct stat status;
         bool is_folder =
             !text_equal(path, "-") && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-        added = is_folder ? add_folder(&finder, path) : add_file(&finder, path, false);
+        added = is_folder ? add_folder(&finder, path) : add_named_file(&finder, path);
     }
     map_done(&finder.seen, NULL);
     if (!added)
