@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/label_nodes.h"
+#include "cli/cluster_nodes.h"
 #include "cli/label_output.h"
 #include "host/resolver.h"
 
@@ -114,13 +114,13 @@ static ExitStatus run(Context *context, Strings operands) {
     Arena *arena = context->arena;
     LabelInputs inputs;
     Volumes volumes = {0};
-    Nodes nodes;
+    Nodes nodes = {0};
     bool has_cluster = context->kubeconfig != NULL;
     if (!check_usage(operands, &context->error) ||
         (has_cluster && !context_open_cluster(context)) || !context_open_resolver(context) ||
         !label_inputs_read(arena, options.paths, &inputs, &context->error) ||
         !find_volumes(arena, inputs, &volumes, &context->error) ||
-        (has_cluster && !label_list_nodes(context, &nodes)))
+        (has_cluster && !cluster_nodes_list(context, &nodes)))
         return EXIT_BAD_INPUT;
     if (volumes.count == 0)
         log_warning("the input holds no PersistentVolume");
@@ -128,6 +128,7 @@ static ExitStatus run(Context *context, Strings operands) {
         log_warning("with no --cloud-provider, only PVs that are pinned already get labels");
 
     ask_providers(context, volumes);
+    nodes = nodes_distinct(arena, nodes, context->policy.vocabulary);
     context->policy.on_failure = ON_FAILURE_ALLOW;
     bool all_well = true;
     for (size_t i = 0; i < volumes.count; i++)

@@ -1,4 +1,4 @@
-#include "cli/label_nodes.h"
+#include "cli/cluster_nodes.h"
 
 #include "base/map.h"
 #include "base/text.h"
@@ -28,7 +28,7 @@ static void on_node(void *context, Arena *scratch, const Value *object) {
     nodes_append(&lister->nodes, lister->arena, node);
 }
 
-bool label_list_nodes(Context *context, Nodes *ret_nodes) {
+bool cluster_nodes_list(Context *context, Nodes *ret_nodes) {
     static const KubeCollection csi_nodes = {.path = "/apis/storage.k8s.io/v1/csinodes"};
     static const KubeCollection nodes = {.path = "/api/v1/nodes", .page_size = 50};
     Lister lister = {.arena = context->arena};
@@ -37,6 +37,6 @@ bool label_list_nodes(Context *context, Nodes *ret_nodes) {
                   kube_list(context->kube, &nodes, NULL, on_node, &lister, NULL, error);
     map_done(&lister.plugins, NULL);
     if (listed)
-        *ret_nodes = nodes_distinct(context->arena, lister.nodes, context->policy.vocabulary);
+        *ret_nodes = lister.nodes;
     return listed;
 }
