@@ -23,6 +23,7 @@ typedef struct Command {
     ExitStatus (*run)(Context *context, Strings operands);
 } Command;
 
+extern const Command label_command;
 extern const Command version_command;
 
 /* Runs the command line that follows the program's name. */

@@ -3,8 +3,8 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/command.h"
 #include "cli/cluster_nodes.h"
+#include "cli/command.h"
 #include "cli/label_output.h"
 #include "host/resolver.h"
 
