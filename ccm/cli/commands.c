@@ -88,7 +88,7 @@ ExitStatus commands_run(Arena *arena, Strings words) {
         return EXIT_ALL_WELL;
     }
     if (text_equal(first, "--version"))
-        return run_command(arena, &label_command, &version_command, rest);
+        return run_command(arena, &version_command, rest);
 
     const Command *command = find_command(arena, help_command ? rest.items[0] : first);
     if (!command)
