@@ -12,6 +12,7 @@ enum {
     PAGES_ON_CREDIT = 16, /* the most that one pass can waste */
     PAGE_PRICE = 2,       /* direct requests that must be saved to earn one more page */
     DENSE_SHARE = 8, /* direct requests that each answer this part of a page are cheap enough */
+    MAX_FAILURES_IN_A_ROW = 3, /* then the cursor may have gone bad */
     FRESH_MS = 60000,
     ADMISSION_PAGE_MS = 1500,
     REST_AFTER_FAILURE_MS = 5000,
@@ -23,7 +24,7 @@ typedef struct Pass {
     KitPlacements table;
     char *cursor;
     bool ended;
-    size_t pages, requests_saved;
+    size_t pages, requests_saved, failures_in_a_row;
     int64_t last_page_at;
 } Pass;
 
@@ -156,8 +157,10 @@ static pvl_status read_page(KitReadAhead *index, const Lookup *lookup) {
     index->being_listed = false;
     pthread_cond_broadcast(&index->changed);
 
-    pass->pages++; /* failures count too, so that a cursor gone bad is given up */
+    pass->pages++;
+    pass->failures_in_a_row = status == PVL_OK ? 0 : pass->failures_in_a_row + 1;
     if (status != PVL_OK) {
+        pass->ended = pass->failures_in_a_row == MAX_FAILURES_IN_A_ROW;
         rest_after_failure(index, lookup, status);
         return status;
     }
@@ -169,16 +172,21 @@ static pvl_status read_page(KitReadAhead *index, const Lookup *lookup) {
     return PVL_OK;
 }
 
-/* Keeps half of the call's time for the direct requests that may follow. */
+/* Reads no more pages than asking would take requests, and keeps half of the call's time for the
+ * direct requests that may follow. */
 static pvl_status list_in_background(KitReadAhead *index, Lookup *lookup) {
     int64_t reserve_ms = kit_host->remaining_ms(lookup->call) / 2;
-    while (lookup->missing > 0 && kit_host->remaining_ms(lookup->call) > reserve_ms) {
-        if (index->being_listed)
+    size_t pages_left = direct_requests(index, lookup->missing);
+    while (lookup->missing > 0 && pages_left > 0 &&
+           kit_host->remaining_ms(lookup->call) > reserve_ms) {
+        if (index->being_listed) {
             kit_wait(lookup->call, &index->changed, &index->mutex);
-        else if (may_list(index, lookup))
+        } else if (may_list(index, lookup)) {
             KIT_TRY(read_page(index, lookup));
-        else
+            pages_left--;
+        } else {
             break;
+        }
         take_hits(index, lookup);
     }
     return PVL_OK;

@@ -1,0 +1,1 @@
+pvl_provider(openstack pvl_common)

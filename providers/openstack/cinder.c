@@ -1,0 +1,150 @@
+#include "openstack/cinder.h"
+
+#include <string.h>
+
+#include "common/http.h"
+#include "common/text.h"
+#include "common/tree.h"
+#include "openstack/keystone.h"
+
+/* Cinder takes seconds over a full page, which an admission cannot spare. */
+enum { ADMISSION_PAGE_SIZE = 250 };
+
+typedef struct Request {
+    const char *path;
+    const char *policy; /* the rule that guards it */
+    int64_t timeout_ms;
+} Request;
+
+const char *cinder_parse_id(pvl_call *call, const char *text) {
+    static const char shape[] = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
+    if (strlen(text) != strlen(shape))
+        return NULL;
+    const char *id = kit_lower(call, text);
+    for (size_t i = 0; id[i]; i++)
+        if (!strchr(shape[i] == '-' ? "-" : "0123456789abcdef", id[i]))
+            return NULL;
+    return id;
+}
+
+/* A fault is {"itemNotFound": {"message": ...}}, with its name as the only key. */
+static pvl_status fail_reply(pvl_call *call, const Request *request, const KitToken *token,
+                             const pvl_http_response *response) {
+    const char *name = NULL, *advice = NULL;
+    const pvl_value *fault = kit_host->value_at(kit_json_or_null(call, response), 0, &name);
+    const char *message = kit_get_text(fault, "message");
+    pvl_status status = kit_classify(response);
+    if (response->status == 404 && kit_equal(name, "itemNotFound")) {
+        status = PVL_NOT_FOUND;
+        advice =
+            "check the id, the region and the project, as another project's volumes are hidden";
+    } else if (response->status == 413 || response->status == 498) {
+        status = PVL_THROTTLED;
+    } else if (response->status == 403) {
+        advice = kit_printf(call, "Cinder's policy %s must allow %s", request->policy,
+                            token->parts[KEYSTONE_IDENTITY]);
+    } else if (response->status == 401) {
+        advice = "it refuses even a new token; check Cinder's own link to Keystone";
+    }
+    const char *const *secret = &token->parts[KEYSTONE_TOKEN];
+    return kit_fail_reply(call, status, response, "Cinder",
+                          message ? kit_redact(call, name, secret, 1) : NULL,
+                          kit_redact(call, message, secret, 1), advice);
+}
+
+static pvl_status send_request(OpenStack *cloud, pvl_call *call, const Request *request,
+                               KitToken *ret_token, const pvl_http_response **ret_response) {
+    KIT_TRY(kit_token_get(cloud->tokens, call, ret_token));
+    pvl_http_request http = cloud->tls_request;
+    http.url = kit_printf(call, "%s%s", ret_token->parts[KEYSTONE_CINDER_URL], request->path);
+    http.headers = KIT_LIST("Accept: application/json",
+                            kit_printf(call, "X-Auth-Token: %s", ret_token->parts[KEYSTONE_TOKEN]));
+    http.timeout_ms = request->timeout_ms;
+    pvl_status status = kit_http(call, http, ret_response);
+    return status == PVL_OK ? status : kit_fail_within(call, status, "Cinder");
+}
+
+static pvl_status get(OpenStack *cloud, pvl_call *call, Request request,
+                      const pvl_http_response **ret_response, const pvl_value **ret_reply) {
+    KitToken token;
+    KIT_TRY(send_request(cloud, call, &request, &token, ret_response));
+    if ((*ret_response)->status == 401) {
+        kit_token_reject(cloud->tokens, &token);
+        KIT_TRY(send_request(cloud, call, &request, &token, ret_response));
+    }
+    if (!kit_succeeded(*ret_response))
+        return fail_reply(call, &request, &token, *ret_response);
+    return kit_json(call, *ret_response, "Cinder", ret_reply);
+}
+
+/* NULL if the volume does not say; a null zone is Cinder's way to say none. */
+static const char *zone_of(const pvl_value *volume) {
+    const pvl_value *zone = kit_get(volume, "availability_zone");
+    return zone && kit_host->value_type(zone) == PVL_VALUE_NULL ? "" : kit_host->value_text(zone);
+}
+
+pvl_status cinder_get_zone(OpenStack *cloud, pvl_call *call, const char *id,
+                           const char **ret_zone) {
+    const pvl_http_response *response;
+    const pvl_value *reply;
+    KIT_TRY(get(cloud, call, (Request){kit_printf(call, "/volumes/%s", id), "volume:get", 0},
+                &response, &reply));
+    const pvl_value *volume = kit_get(reply, "volume");
+    *ret_zone = zone_of(volume);
+    if (!*ret_zone || !kit_equal_fold(kit_get_text(volume, "id"), id))
+        return kit_fail(call, PVL_UNAVAILABLE,
+                        "the reply from Cinder is malformed: it lacks this volume or its "
+                        "availability_zone");
+    return PVL_OK;
+}
+
+static Request listing(pvl_call *call, int limit, const char *marker, int64_t timeout_ms) {
+    KitText path = kit_text(call);
+    kit_addf(&path, "/volumes/detail?limit=%d", limit);
+    kit_add_field(&path, "marker", marker);
+    return (Request){path.data, "volume:get_all", timeout_ms};
+}
+
+/* The next link is only a sign that more follows. Its address is never used: it could name any
+ * host, and behind a proxy it often names the wrong one. */
+pvl_status cinder_list_page(void *context, pvl_call *call, KitPage *page) {
+    const pvl_http_response *response;
+    const pvl_value *reply;
+    int limit = page->timeout_ms ? ADMISSION_PAGE_SIZE : CINDER_PAGE_SIZE;
+    KIT_TRY(get(context, call, listing(call, limit, page->cursor, page->timeout_ms), &response,
+                &reply));
+    const char *last_id = "";
+    KIT_EACH(volume, kit_get(reply, "volumes")) {
+        last_id = kit_or(kit_get_text(volume, "id"), "");
+        if (zone_of(volume))
+            kit_page_add(page, last_id, zone_of(volume));
+    }
+    KIT_EACH(link, kit_get(reply, "volumes_links")) {
+        if (kit_equal(kit_get_text(link, "rel"), "next"))
+            page->next_cursor = cinder_parse_id(call, last_id);
+    }
+    kit_host->http_release(call, response);
+    return PVL_OK;
+}
+
+pvl_status cinder_check(OpenStack *cloud, pvl_call *call) {
+    const pvl_http_response *response;
+    const pvl_value *reply = NULL, *first = NULL;
+    pvl_status status = get(cloud, call, listing(call, 1, NULL, 0), &response, &reply);
+    if (status == PVL_OK)
+        kit_report(call, "volume:get_all: allowed");
+    else if (status == PVL_DENIED)
+        kit_report(call, "volume:get_all: denied, so each volume takes a call of its own");
+    else
+        return status;
+
+    /* Cinder applies volume:get only to a volume that exists. */
+    kit_item(kit_get(reply, "volumes"), 0, &first);
+    const char *id = cinder_parse_id(call, kit_or(kit_get_text(first, "id"), "")), *zone;
+    status =
+        cinder_get_zone(cloud, call, kit_or(id, "00000000-0000-0000-0000-000000000000"), &zone);
+    if (status != PVL_OK && status != PVL_NOT_FOUND)
+        return status;
+    kit_report(call, "volume:get: %s", status == PVL_OK ? "allowed" : "no volume to try it on");
+    return PVL_OK;
+}

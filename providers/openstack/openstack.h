@@ -1,0 +1,16 @@
+/* One instance of the provider. */
+#pragma once
+
+#include "common/read_ahead.h"
+#include "common/token_cache.h"
+
+typedef struct OpenStack {
+    KitStrings strings;
+    /* Read again for each login, which is how a rotated clouds.yaml takes effect. */
+    const char *config_name, *config;
+    const char *region;           /* NULL if none is configured */
+    pvl_http_request tls_request; /* the start of every request */
+    bool ignore_volume_zone;
+    KitTokenCache *tokens;
+    KitReadAhead *read_ahead;
+} OpenStack;

@@ -1,0 +1,134 @@
+/* The provider for OpenStack Cinder. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/text.h"
+#include "openstack/cinder.h"
+#include "openstack/keystone.h"
+#include "openstack/settings.h"
+
+/* Short, because a retype can move a volume to another zone. */
+enum { LISTING_MAX_AGE_MS = 2 * 60000, MAX_LABEL_LENGTH = 63 };
+
+static pvl_status open_cloud(pvl_call *call, const char *config_name, const char *config,
+                             size_t config_len, void **ret_self) {
+    OpenStackSettings settings;
+    KIT_TRY(openstack_settings_read(call, config_name, config, config_len, &settings));
+    if (settings.insecure)
+        kit_log(call, PVL_LOG_WARNING, "%s switches off the check of TLS certificates",
+                settings.source);
+    OpenStack *cloud = kit_calloc(1, sizeof *cloud);
+    KitStrings *kept = &cloud->strings;
+    cloud->config_name = kit_keep(kept, config_name);
+    cloud->config = kit_keep(kept, config);
+    cloud->region = kit_keep(kept, settings.values[OS_REGION]);
+    cloud->tls_request = (pvl_http_request){
+        .ca_file = kit_keep(kept, settings.values[OS_CA_FILE]),
+        .client_cert_file = kit_keep(kept, settings.values[OS_CERT_FILE]),
+        .client_key_file =
+            kit_keep(kept, kit_or(settings.values[OS_KEY_FILE], settings.values[OS_CERT_FILE])),
+        .flags = PVL_HTTP_IDEMPOTENT | (settings.insecure ? PVL_HTTP_INSECURE : 0)};
+    cloud->ignore_volume_zone = settings.ignore_volume_zone;
+    cloud->tokens = kit_token_cache_new(keystone_login(cloud));
+    cloud->read_ahead = kit_read_ahead_new((KitListing){.list_page = cinder_list_page,
+                                                        .context = cloud,
+                                                        .page_size = CINDER_PAGE_SIZE,
+                                                        .ids_per_lookup = 1,
+                                                        .max_age_ms = LISTING_MAX_AGE_MS});
+    kit_host->declare_key(call, PVL_KEY_ZONE, "topology.cinder.csi.openstack.org/zone");
+    *ret_self = cloud;
+    return PVL_OK;
+}
+
+static void close_cloud(void *self, pvl_call *call) {
+    (void)call;
+    OpenStack *cloud = self;
+    kit_read_ahead_free(cloud->read_ahead);
+    kit_token_cache_free(cloud->tokens);
+    kit_strings_done(&cloud->strings);
+    free(cloud);
+}
+
+/* The name that the cloud controller manager puts on a node of this zone. */
+static const char *zone_label(pvl_call *call, const char *zone) {
+    KitText label = kit_text(call);
+    bool in_gap = false;
+    for (; *zone; zone++) {
+        bool is_legal = kit_is_word((char[]){*zone, '\0'}, "-_.", 1);
+        if (is_legal || !in_gap)
+            kit_add_bytes(&label, is_legal ? zone : "-", 1);
+        in_gap = !is_legal;
+    }
+    const char *start = label.data + strspn(label.data, "-_.");
+    size_t length = strnlen(start, MAX_LABEL_LENGTH);
+    while (length > 0 && strchr("-_.", start[length - 1]))
+        length--;
+    return kit_copy(call, start, length);
+}
+
+static void look_up(OpenStack *cloud, pvl_call *call, pvl_volume *volume) {
+    if (cloud->ignore_volume_zone) {
+        kit_volume_answer(volume, NULL, NULL);
+        return;
+    }
+    const char *text = kit_volume_id(volume, "volumeID"), *zone;
+    const char *id = cinder_parse_id(call, text);
+    if (!id) {
+        kit_volume_fail(call, volume, PVL_INVALID,
+                        "\"%s\" is not a Cinder volume id; write the volume's UUID, not its name",
+                        kit_printable(call, text));
+        return;
+    }
+    pvl_status status = kit_read_ahead_find(cloud->read_ahead, call, &id, 1, &zone);
+    if (status == PVL_OK && !zone)
+        status = cinder_get_zone(cloud, call, id, &zone);
+    if (status != PVL_OK) {
+        kit_volume_fail(call, volume, status, "volume %s: %s", id, kit_host->failure(call));
+        return;
+    }
+    const char *label = zone_label(call, zone);
+    if (*zone && !*label)
+        kit_volume_warn(call, volume, "volume %s is in the zone \"%s\", which no label can hold",
+                        id, kit_printable(call, zone));
+    kit_volume_answer(volume, label, cloud->region);
+}
+
+static pvl_status get_volume_labels(void *self, pvl_call *call, pvl_volume *const *volumes,
+                                    size_t count) {
+    for (size_t i = 0; i < count; i++)
+        look_up(self, call, volumes[i]);
+    return PVL_OK;
+}
+
+static pvl_status check(void *self, pvl_call *call) {
+    OpenStack *cloud = self;
+    if (cloud->ignore_volume_zone) {
+        kit_report(call, "ignore-volume-az is set: no volume is looked up or labelled");
+        return PVL_OK;
+    }
+    KitToken token;
+    KIT_TRY(kit_token_get(cloud->tokens, call, &token));
+    kit_report(call, "identity: %s", token.parts[KEYSTONE_IDENTITY]);
+    kit_report(call, "region: %s", kit_or(cloud->region, "none is set, so none is written"));
+    kit_report(call, "endpoint: %s", token.parts[KEYSTONE_CINDER_URL]);
+    return cinder_check(cloud, call);
+}
+
+const pvl_provider *pvl_provider_v1(const pvl_host *host) {
+    static const char *const kinds[] = {"cinder", "csi:cinder.csi.openstack.org", NULL};
+    static const pvl_provider provider = {
+        .struct_size = sizeof provider,
+        .name = "openstack",
+        .version = PVL_VERSION,
+        .volume_kinds = kinds,
+        .max_batch = 1, /* Cinder has no batch call; read-ahead spans calls */
+        .max_concurrency = 8,
+        .default_qps = 20,
+        .default_burst = 40,
+        .open = open_cloud,
+        .get_volume_labels = get_volume_labels,
+        .close = close_cloud,
+        .check = check,
+    };
+    return kit_attach(host) ? &provider : NULL;
+}
