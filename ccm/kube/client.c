@@ -178,6 +178,7 @@ static const char *refusal_advice(int status, const char *message) {
 static bool read_reply(Arena *arena, const KubeRequest *request, const HttpResponse *response,
                        KubeReply *reply, Error *error) {
     reply->status = response->status;
+    reply->unix_ms = http_response_unix_ms(response);
     bool success = response->status / 100 == 2;
     if (success && (request->discard_reply || request->on_body))
         return true;

@@ -49,6 +49,7 @@ typedef struct KubeRequest {
 typedef struct KubeReply {
     int status;        /* HTTP; 0 if no whole reply came */
     const Value *body; /* the object, or the Status of a failure; may be NULL */
+    int64_t unix_ms;   /* the server's clock, to the second, if positive */
 } KubeReply;
 
 /* True for a 2xx reply. `ret_reply`, which may be NULL, is filled either way. A 429 is retried as

@@ -70,6 +70,8 @@ HttpResult http_client_send(HttpClient *client, Arena *arena, const HttpRequest 
 
 /* The value of the first header of that name, in any letter case, or NULL. */
 const char *http_response_header(const HttpResponse *response, const char *name);
+/* The server's clock, from the Date header; negative if there is none. */
+int64_t http_response_unix_ms(const HttpResponse *response);
 /* The pause asked for by Retry-After (seconds or a date), retry-after-ms or x-ms-retry-after-ms,
  * at most a day; -1 if there is none. */
 int64_t http_retry_after_ms(const HttpResponse *response, int64_t now_unix_ms);

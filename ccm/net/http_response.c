@@ -27,6 +27,10 @@ static int64_t parse_date_ms(const char *text) {
     return text ? (int64_t)curl_getdate(text, NULL) * SECOND_MS : -1;
 }
 
+int64_t http_response_unix_ms(const HttpResponse *response) {
+    return parse_date_ms(http_response_header(response, "Date"));
+}
+
 int64_t http_retry_after_ms(const HttpResponse *response, int64_t now_unix_ms) {
     const char *standard = http_response_header(response, "Retry-After");
     int64_t pause = parse_pause(http_response_header(response, "retry-after-ms"), 1);
@@ -41,7 +45,7 @@ int64_t http_retry_after_ms(const HttpResponse *response, int64_t now_unix_ms) {
     if (until < 0)
         return -1;
     /* The server's own clock, where it gives it, keeps skew out of the sum. */
-    int64_t sent = parse_date_ms(http_response_header(response, "Date"));
+    int64_t sent = http_response_unix_ms(response);
     pause = until - (sent < 0 ? now_unix_ms : sent);
     return MIN_OF(MAX_OF(pause, 0), LONGEST_PAUSE_MS);
 }
