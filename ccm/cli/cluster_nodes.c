@@ -1,25 +1,18 @@
 #include "cli/cluster_nodes.h"
 
-#include "base/map.h"
 #include "base/text.h"
 #include "kube/client.h"
 
-typedef struct Lister {
-    Arena *arena;
-    Map plugins; /* of Strings, by node */
-    Nodes nodes;
-} Lister;
-
-static void on_csi_node(void *context, Arena *scratch, const Value *object) {
-    Lister *lister = context;
+void node_lister_add_csi_node(void *context, Arena *scratch, const Value *object) {
+    NodeLister *lister = context;
     Strings *plugins = arena_alloc(lister->arena, sizeof *plugins);
     *plugins = strings_copy(lister->arena, csi_node_migrated_plugins(scratch, object));
     const char *name = text_or(value_path_text(object, "metadata.name"), "");
     map_put(&lister->plugins, arena_strdup(lister->arena, name), plugins);
 }
 
-static void on_node(void *context, Arena *scratch, const Value *object) {
-    Lister *lister = context;
+void node_lister_add_node(void *context, Arena *scratch, const Value *object) {
+    NodeLister *lister = context;
     Node node = node_read(scratch, object, NULL);
     node.name = arena_strdup(lister->arena, text_or(node.name, ""));
     node.labels = value_copy(lister->arena, node.labels);
@@ -31,10 +24,12 @@ static void on_node(void *context, Arena *scratch, const Value *object) {
 bool cluster_nodes_list(Context *context, Nodes *ret_nodes) {
     static const KubeCollection csi_nodes = {.path = "/apis/storage.k8s.io/v1/csinodes"};
     static const KubeCollection nodes = {.path = "/api/v1/nodes", .page_size = 50};
-    Lister lister = {.arena = context->arena};
+    NodeLister lister = {.arena = context->arena};
     Error *error = &context->error;
-    bool listed = kube_list(context->kube, &csi_nodes, NULL, on_csi_node, &lister, NULL, error) &&
-                  kube_list(context->kube, &nodes, NULL, on_node, &lister, NULL, error);
+    bool listed =
+        kube_list(context->kube, &csi_nodes, NULL, node_lister_add_csi_node, &lister, NULL,
+                  error) &&
+        kube_list(context->kube, &nodes, NULL, node_lister_add_node, &lister, NULL, error);
     map_done(&lister.plugins, NULL);
     if (listed)
         *ret_nodes = lister.nodes;

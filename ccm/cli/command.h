@@ -23,7 +23,10 @@ typedef struct Command {
     ExitStatus (*run)(Context *context, Strings operands);
 } Command;
 
+extern const Command audit_command;
+extern const Command explain_command;
 extern const Command label_command;
+extern const Command migrate_command;
 extern const Command version_command;
 
 /* Runs the command line that follows the program's name. */

@@ -5,6 +5,9 @@
 
 static const Command *const commands[] = {
     &label_command,
+    &audit_command,
+    &explain_command,
+    &migrate_command,
     &version_command,
 };
 

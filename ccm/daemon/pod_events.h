@@ -22,4 +22,4 @@ typedef struct PodEventsConfig {
 
 PodEvents *pod_events_start(const PodEventsConfig *config);
 /* Returns promptly, even while a cloud hangs. Takes NULL. */
-void pod_events_stop(PodEvents *pod_events);
+void pod_events_stop(PodEvents *self);

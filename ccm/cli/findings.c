@@ -1,0 +1,29 @@
+#include "cli/findings.h"
+
+#include <stdio.h>
+
+#include "doc/json.h"
+
+Style finding_style(const Finding *finding) {
+    return finding->severity == SEVERITY_ERROR ? STYLE_RED : STYLE_YELLOW;
+}
+
+Value *finding_json(Arena *arena, const Finding *finding) {
+    Value *object = value_new(arena, VALUE_OBJECT);
+    value_set_text(arena, object, "pv", finding->pv);
+    value_set_text(arena, object, "code", cause_code(finding->cause));
+    value_set_text(arena, object, "reason", cause_reason(finding->cause));
+    value_set_text(arena, object, "severity", severity_name(finding->severity));
+    value_set_text(arena, object, "message", finding->message);
+    value_set_text(arena, object, "fix",
+                   finding->commands
+                       ? arena_printf(arena, "%s\n%s", finding->fix, finding->commands)
+                       : finding->fix);
+    return object;
+}
+
+void print_json(const Value *value) {
+    AUTO(buffer_done) Buffer text = {0};
+    json_write_indented(&text, value, 2);
+    puts(buffer_text(&text));
+}

@@ -1,0 +1,13 @@
+/* How `audit` and `explain` show findings. */
+#pragma once
+
+#include "cli/terminal.h"
+#include "core/diagnosis.h"
+
+typedef enum { OUTPUT_TABLE, OUTPUT_JSON } Output;
+#define OUTPUT_CHOICES "table|json"
+#define NO_ZONE "(none)"
+
+Style finding_style(const Finding *finding);
+Value *finding_json(Arena *arena, const Finding *finding);
+void print_json(const Value *value);

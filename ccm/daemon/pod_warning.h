@@ -1,0 +1,26 @@
+/* A pod's warning about a volume, as read from an Event. */
+#pragma once
+
+#include "doc/value.h"
+
+#define RECYCLER_PREFIX "recycler-for-"
+
+typedef struct PodWarning {
+    const char *name_space, *pod;
+    const char *uid; /* the pod's; "" if the Event has none */
+    const char *reason, *message;
+    int64_t count, last_seen_unix_ms;
+} PodWarning;
+
+bool event_is_ours(const Value *event);
+int64_t event_last_seen_unix_ms(const Value *event);
+
+/* False for any other Event, and for our own. The warning borrows from the Event. */
+bool pod_warning_read(Arena *arena, const Value *event, PodWarning *ret_warning);
+PodWarning pod_warning_copy(Arena *arena, const PodWarning *warning);
+
+bool pod_warning_is_scheduling(const PodWarning *warning);
+/* The PV that the pod would be the recycler of, by its name; else NULL. */
+const char *pod_warning_recycled_pv(const PodWarning *warning);
+/* The volumes that the message names, by their PV's name or the pod's for them. None: all. */
+Strings pod_warning_volumes(Arena *arena, const PodWarning *warning);
