@@ -31,7 +31,8 @@ _USERS = {
 }
 # No node-lifecycle or attach-detach controller: the nodes have no kubelet.
 _CONTROLLERS = (
-    "persistentvolume-binder,pv-protection,pvc-protection,serviceaccount,namespace,garbagecollector"
+    "persistentvolume-binder,pv-protection,pvc-protection,serviceaccount,namespace,"
+    "garbagecollector,deployment,replicaset,job"
 )
 # What the control plane makes for itself after its start.
 _OWN_KEYS = re.compile(

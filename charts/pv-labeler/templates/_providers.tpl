@@ -16,6 +16,7 @@ The enabled entries of .Values.providers, as YAML. An entry with a config file g
 {{- range $name, $given := .Values.providers }}
   {{- $provider := deepCopy ($given | default dict) }}
   {{- $config := $provider.config | default dict }}
+  {{- $_ := set $provider "config" $config }}
   {{- $key := $config.key | default "config" }}
   {{- $mount := $config.mountPath | default (print "/etc/pv-labeler/" $name) }}
   {{- $file := print $mount "/" $key }}
@@ -46,7 +47,7 @@ The enabled entries of .Values.providers, as YAML. An entry with a config file g
 {{- define "pv-labeler.inlineConfigs" -}}
 {{- $files := dict }}
 {{- range $name, $provider := include "pv-labeler.providers" . | fromYaml }}
-  {{- with ($provider.config | default dict).inline }}
+  {{- with $provider.config.inline }}
     {{- $_ := set $files $name (b64enc .) }}
   {{- end }}
 {{- end }}
@@ -64,6 +65,10 @@ The enabled entries of .Values.providers, as YAML. An entry with a config file g
     {{- $sources = concat $sources (.volumeSources | default list) }}
     {{- $drivers = concat $drivers (.csiDrivers | default list) }}
   {{- end }}
+{{- end }}
+{{- $inventory := dig "static" "config" "inline" "" $providers | fromYaml }}
+{{- range $inventory.volumes }}
+  {{- $sources = omit . "zone" "zones" "region" | keys | concat $sources }}
 {{- end }}
 {{- $tests := list }}
 {{- range $sources | uniq | sortAlpha }}

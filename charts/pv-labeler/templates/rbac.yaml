@@ -42,7 +42,7 @@
 - apiGroups: [""]
   resources: [secrets]
   resourceNames: [{{ include "pv-labeler.tlsSecret" . | quote }}]
-  verbs: [get, list, watch, update, patch]
+  verbs: [get, list, watch, patch]
 {{- end }}
 {{- end }}
 
