@@ -81,7 +81,7 @@ static pvl_status search(Visit *visit, Folder folder, const char *patterns,
     if (status != PVL_OK)
         return kit_equal(reply->fault, "FileNotFound") ? PVL_OK : status;
 
-    const xmlNode *info;
+    const xmlNode *info = NULL;
     const char *task = kit_or(kit_xml_text(call, reply->response, "returnval"), "");
     KIT_TRY(await_task(visit, task, usual_ms, reply, &info));
     *ret_files = kit_xml_child(info, "result");
