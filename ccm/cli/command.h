@@ -27,7 +27,11 @@ extern const Command audit_command;
 extern const Command explain_command;
 extern const Command label_command;
 extern const Command migrate_command;
+extern const Command release_command;
+extern const Command serve_command;
 extern const Command version_command;
+/* Runs when flags come with no command, as they do for cloud-pv-admission-labeler. */
+extern const Command stand_in_command;
 
 /* Runs the command line that follows the program's name. */
 ExitStatus commands_run(Arena *arena, Strings words);

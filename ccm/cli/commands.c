@@ -4,11 +4,8 @@
 #include "cli/common_flags.h"
 
 static const Command *const commands[] = {
-    &label_command,
-    &audit_command,
-    &explain_command,
-    &migrate_command,
-    &version_command,
+    &serve_command,   &label_command,   &audit_command,   &explain_command,
+    &migrate_command, &release_command, &version_command,
 };
 
 static void print_overview(FILE *out) {
@@ -92,6 +89,8 @@ ExitStatus commands_run(Arena *arena, Strings words) {
     }
     if (text_equal(first, "--version"))
         return run_command(arena, &version_command, rest);
+    if (*first == '-')
+        return run_command(arena, &stand_in_command, words);
 
     const Command *command = find_command(arena, help_command ? rest.items[0] : first);
     if (!command)

@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/metrics.h"
 #include "base/text.h"
 #include "net/thread.h"
 
@@ -28,12 +27,6 @@ struct Lease {
     const Value *seen; /* the Lease as last read or written */
     int64_t seen_change_ms;
     int64_t complained_ms;
-};
-
-static Metric leader_metric = {
-    .name = "leader",
-    .help = "1 while this replica holds the Lease.",
-    .type = METRIC_GAUGE,
 };
 
 bool lease_is_held(const Lease *lease) {
@@ -155,7 +148,6 @@ static void set_leading(Lease *lease, bool leading) {
                                        leading ? "became leader" : "stopped leading");
     log_write(leading || cancel_requested(lease->stop) ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING, NULL,
               "%s", message);
-    metric_record(&leader_metric, leading, NULL);
     EventObject object = {"coordination.k8s.io/v1", "Lease", options->name_space, options->name,
                           value_path_text(lease->seen, "metadata.uid")};
     event_record(options->events, &object, EVENT_IMPORTANT, "LeaderElection", message);
@@ -228,7 +220,6 @@ Lease *lease_start(KubeClient *client, const LeaseOptions *options, Error *error
     lease->path =
         arena_printf(arena, "%s/%s", lease->collection_path, kube_escape(arena, own.name));
     lease->stop = cancel_new();
-    metric_record(&leader_metric, 0, NULL);
     lease->thread = thread_start("lease", campaign, lease);
     return lease;
 }

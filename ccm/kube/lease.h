@@ -18,7 +18,7 @@ typedef struct LeaseOptions {
     EventRecorder *events; /* for LeaderElection Events; may be NULL */
 } LeaseOptions;
 
-/* Campaigns until stopped, also after a loss. Sets the metric `leader`. NULL if the timings do not
+/* Campaigns until stopped, also after a loss. NULL if the timings do not
  * fit each other. */
 Lease *lease_start(KubeClient *client, const LeaseOptions *options, Error *error);
 /* If it leads: calls `stopped`, then releases the Lease. Ends the thread and frees. Takes NULL. */

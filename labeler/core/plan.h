@@ -40,6 +40,7 @@ typedef enum {
     OUTCOME_NO_ANSWER,
     OUTCOME_HELD, /* no answer, and it is, or now gets, held */
 } Outcome;
+enum { OUTCOME_COUNT = OUTCOME_HELD + 1 };
 
 typedef struct Plan {
     Outcome outcome;
