@@ -45,15 +45,23 @@ static pvl_status read_task(Visit *visit, const char *task, SoapReply *reply,
                           vc_name(visit), SEARCH.method);
 }
 
+static pvl_status pause_for_task(Visit *visit, int64_t pause_ms) {
+    pvl_call *call = visit->call;
+    pvl_status status = pause_ms > 0 ? kit_host->sleep_ms(call, pause_ms) : PVL_OK;
+    if (status == PVL_OK && kit_host->remaining_ms(call) < visit->reserve_ms)
+        status = PVL_TIMEOUT;
+    if (status == PVL_OK)
+        return PVL_OK;
+    return vc_abandon(visit, kit_fail(call, status, "%s has not finished its task %s",
+                                      vc_name(visit), SEARCH.method));
+}
+
 /* `usual_ms` learns how long such a task takes, so that the first poll is mostly the last. */
 static pvl_status await_task(Visit *visit, const char *task, _Atomic int64_t *usual_ms,
                              SoapReply *reply, const xmlNode **ret_info) {
     int64_t first_ms = *usual_ms, waited_ms = 0;
     for (int64_t pause_ms = first_ms;;) {
-        pvl_status status = pause_ms > 0 ? kit_host->sleep_ms(visit->call, pause_ms) : PVL_OK;
-        if (status != PVL_OK)
-            return vc_abandon(visit, kit_fail_within(visit->call, status, "waiting for %s on %s",
-                                                     SEARCH.method, vc_name(visit)));
+        KIT_TRY(pause_for_task(visit, pause_ms));
         waited_ms += pause_ms;
         KIT_TRY(read_task(visit, task, reply, ret_info));
         const char *state = kit_xml_text(visit->call, *ret_info, "state");
@@ -94,7 +102,9 @@ static pvl_status search(Visit *visit, Folder folder, const char *patterns,
 
 static pvl_status list_folder(void *context, pvl_call *call, KitPage *page) {
     const FolderIndex *index = context;
-    Visit visit = {.vcenter = index->vcenter, .call = call, .timeout_ms = page->timeout_ms};
+    /* A folder too large to list in time must leave time to search it by name. */
+    Visit visit = {
+        .vcenter = index->vcenter, .call = call, .reserve_ms = kit_host->remaining_ms(call) / 2};
     _Atomic int64_t usual_ms = 0;
     const xmlNode *files;
     SOAP_REPLY(reply);

@@ -58,7 +58,7 @@ static void take_listed(void *page, const char *id, const char *url) {
 }
 
 static pvl_status list_page(void *vcenter, pvl_call *call, KitPage *page) {
-    Visit visit = {.vcenter = vcenter, .call = call, .timeout_ms = page->timeout_ms};
+    Visit visit = {.vcenter = vcenter, .call = call};
     long long offset = strtoll(kit_or(page->cursor, "0"), NULL, 10);
     KIT_TRY(query_page(&visit, "", &offset, take_listed, page));
     page->next_cursor = offset > 0 ? kit_printf(call, "%lld", offset) : NULL;

@@ -72,6 +72,9 @@ static pvl_status read_origin(const Reader *reader, Setting server, VcenterConfi
         host = kit_printf(call, "[%s]", host);
 
     Setting port = inherited(reader, PORT);
+    /* The YAML form writes a port that is not set as 0. */
+    if (kit_equal(port.text, "0"))
+        port = vc_overridable_setting(reader->file, reader->global, PORT);
     colon = strrchr(host, ':');
     if (colon && !strchr(colon, ']')) {
         port = (Setting){.text = colon + 1, .name = "the server's port", .value = server.value};
@@ -80,7 +83,6 @@ static pvl_status read_origin(const Reader *reader, Setting server, VcenterConfi
     if (!kit_is_word(host, host[0] == '[' ? "[:.]" : "-._", MAX_HOST))
         return vc_fail_setting(reader->file, server,
                                "must be a host name or an address, such as vcenter.example.com");
-    /* The YAML form writes a port that is not set as 0. */
     bool has_port = port.text && !kit_equal(port.text, "0");
     if (has_port && !is_port(port.text))
         return vc_fail_setting(reader->file, port, "must be a number from 1 to 65535");

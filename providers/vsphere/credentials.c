@@ -80,7 +80,8 @@ pvl_status vc_credentials(pvl_call *call, const VcenterConfig *config, Credentia
         /* A missing Secret must not pass for a missing volume. */
         if (status != PVL_OK)
             return kit_fail_within(call, status == PVL_NOT_FOUND ? PVL_DENIED : status,
-                                   "no credentials for vCenter %s", config->server);
+                                   "no credentials for vCenter %s from %s", config->server,
+                                   found.source);
     } else if (store.directory) {
         found.source = kit_printf(call, "the folder %s", store.directory);
     }

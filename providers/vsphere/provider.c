@@ -71,16 +71,6 @@ static Question pose(const Vsphere *self, pvl_call *call, pvl_volume *volume) {
     return question;
 }
 
-/* The host pauses a provider whose call fails, which one vCenter of several must not bring about
- * unless it has asked for that. */
-static pvl_status outcome(const Lookup *lookup) {
-    for (size_t i = 0; i < lookup->visit_count; i++) {
-        if (lookup->visit_count == 1 || lookup->visits[i].status == PVL_THROTTLED)
-            return vc_still_usable(&lookup->visits[i]);
-    }
-    return PVL_OK;
-}
-
 static pvl_status get_volume_labels(void *instance, pvl_call *call, pvl_volume *const *volumes,
                                     size_t count) {
     Vsphere *self = instance;
@@ -92,8 +82,11 @@ static pvl_status get_volume_labels(void *instance, pvl_call *call, pvl_volume *
         .questions = kit_host->alloc(call, (count + 1) * sizeof(Question)),
         .question_count = count,
     };
-    for (size_t i = 0; i < lookup.visit_count; i++)
-        visits[i] = (Visit){.vcenter = &self->vcenters[i], .call = call};
+    /* A vCenter that is failing comes last, so that it does not hold up the others' disks. */
+    for (size_t i = 0, front = 0, back = lookup.visit_count; i < lookup.visit_count; i++) {
+        Vcenter *vcenter = &self->vcenters[i];
+        visits[vcenter->is_failing ? --back : front++] = (Visit){.vcenter = vcenter, .call = call};
+    }
     for (size_t i = 0; i < count; i++)
         lookup.questions[i] = pose(self, call, volumes[i]);
 
@@ -101,7 +94,7 @@ static pvl_status get_volume_labels(void *instance, pvl_call *call, pvl_volume *
     vc_look_up_disks(&lookup);
     for (size_t i = 0; i < lookup.visit_count; i++)
         vc_inventory_release(&visits[i]);
-    return outcome(&lookup);
+    return PVL_OK;
 }
 
 static pvl_status check_vsphere(void *instance, pvl_call *call) {

@@ -190,8 +190,10 @@ pvl_status vc_soap(Visit *visit, SoapRequest request, SoapReply *reply) {
         vc_soap_reply_done(reply);
         KIT_TRY(soap_token(visit, &token));
         pvl_status status = soap_in_session(visit, &request, &token, reply);
-        if (status == PVL_OK || (reply->fault && !reply->needs_login))
+        if (status == PVL_OK || (reply->fault && !reply->needs_login)) {
+            visit->vcenter->is_failing = false;
             return status;
+        }
         if (!reply->needs_login || is_repeat)
             return vc_abandon(visit, status);
         kit_token_reject(visit->vcenter->soap_session, &token);

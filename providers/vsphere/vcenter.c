@@ -11,9 +11,7 @@ pvl_status vc_http(const Visit *visit, const char *path, pvl_http_request reques
     request.pinned_fingerprint = config->thumbprint;
     request.flags |= config->insecure ? PVL_HTTP_INSECURE : 0;
     request.timeout_ms = visit->timeout_ms;
-    /* A vCenter that hangs must leave time to ask the others. */
-    if (request.timeout_ms == 0 && visit->vcenter->site->vcenter_count > 1)
-        request.timeout_ms = kit_host->remaining_ms(visit->call) / 2;
+
     return kit_http(visit->call, request, ret_response);
 }
 
@@ -22,6 +20,7 @@ const char *vc_name(const Visit *visit) {
 }
 
 pvl_status vc_abandon(Visit *visit, pvl_status status) {
+    visit->vcenter->is_failing = true;
     visit->status = status;
     visit->failure = kit_printf(visit->call, "%s", kit_host->failure(visit->call));
     return status;

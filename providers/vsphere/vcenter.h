@@ -17,6 +17,7 @@ typedef struct Vcenter {
     const VsphereConfig *site;
     KitTokenCache *soap_session, *rest_session;
     KitReadAhead *cns_index;
+    atomic_bool is_failing;    /* it has failed as a whole, and answered no method since */
     _Atomic int64_t search_ms; /* how long a datastore search has lately taken */
 
     pthread_mutex_t mutex; /* guards the rest, and each Inventory's changing parts */
@@ -30,6 +31,7 @@ typedef struct Visit {
     Vcenter *vcenter;
     pvl_call *call;
     int64_t timeout_ms; /* for each request; 0 for the default */
+    int64_t reserve_ms; /* how much of the call's time must be left after waiting for a task */
     /* Once the vCenter as a whole has failed, it gets no more requests from this call. */
     pvl_status status;
     const char *failure;
