@@ -8,7 +8,7 @@
 #include "openstack/keystone.h"
 
 /* Cinder takes seconds over a full page, which an admission cannot spare. */
-enum { ADMISSION_PAGE_SIZE = 250 };
+enum { ADMISSION_PAGE_SIZE = 250, FULL_PAGE_TIMEOUT_MS = 30000 };
 
 typedef struct Request {
     const char *path;
@@ -110,9 +110,10 @@ static Request listing(pvl_call *call, int limit, const char *marker, int64_t ti
 pvl_status cinder_list_page(void *context, pvl_call *call, KitPage *page) {
     const pvl_http_response *response;
     const pvl_value *reply;
-    int limit = page->timeout_ms ? ADMISSION_PAGE_SIZE : CINDER_PAGE_SIZE;
-    KIT_TRY(get(context, call, listing(call, limit, page->cursor, page->timeout_ms), &response,
-                &reply));
+    Request request = page->timeout_ms
+                          ? listing(call, ADMISSION_PAGE_SIZE, page->cursor, page->timeout_ms)
+                          : listing(call, CINDER_PAGE_SIZE, page->cursor, FULL_PAGE_TIMEOUT_MS);
+    KIT_TRY(get(context, call, request, &response, &reply));
     const char *last_id = "";
     KIT_EACH(volume, kit_get(reply, "volumes")) {
         last_id = kit_or(kit_get_text(volume, "id"), "");

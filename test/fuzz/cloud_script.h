@@ -1,0 +1,20 @@
+/* Runs a linked-in provider against scripted replies and files. It opens no socket and no file. */
+#pragma once
+
+#include "base/strings.h"
+#include "core/answer.h"
+
+typedef struct CloudScript {
+    const char *config_name, *config;
+    const char *file;   /* the text of every file that the provider reads; NULL: there is none */
+    const char *kind;   /* a "csi:" kind */
+    Strings handles;    /* looked up in this order, in one instance */
+    Strings replies;    /* "STATUS\nheader\n...\n\nbody", in a circle; none: no connection */
+    const char *secret; /* must not be in a message unless a reply had it; may be NULL */
+    void (*inspect)(const char *url, const char *body); /* sees every request; may be NULL */
+} CloudScript;
+
+/* Cuts fuzz input at each line that holds only "====". Gives at least one part. */
+Strings cloud_script_parts(Arena *arena, const uint8_t *data, size_t size);
+/* Opens the provider, looks the handles up, checks it and closes it. */
+void cloud_script_run(Arena *arena, const CloudScript *script);

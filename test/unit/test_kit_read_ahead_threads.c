@@ -1,0 +1,178 @@
+#include <stdatomic.h>
+
+#include "common/placements.h"
+#include "common/read_ahead.h"
+#include "common/text.h"
+#include "kit_call.h"
+#include "unit.h"
+
+enum { PAGE_SIZE = 500, MAX_AGE_MS = 300000, THREADS = 4, ADMISSION = 0 };
+
+static struct {
+    KitReadAhead *index;
+    size_t volumes;
+    pvl_status outcome;
+    atomic_int pages, listers, overlaps, wrong_answers;
+} cloud;
+
+static const char *zone_of(size_t number) {
+    return number % 2 ? "odd" : "even";
+}
+
+static pvl_status list_page(void *context, pvl_call *call, KitPage *page) {
+    (void)context;
+    cloud.pages++;
+    if (cloud.outcome != PVL_OK)
+        return kit_fail(call, cloud.outcome, "no listing");
+    cloud.overlaps += ++cloud.listers > 1;
+    size_t first = page->cursor ? strtoul(page->cursor, NULL, 10) : 0;
+    for (size_t i = first; i < first + PAGE_SIZE && i < cloud.volumes; i++)
+        kit_page_add(page, kit_printf(call, "%zu", i), zone_of(i));
+    if (first + PAGE_SIZE < cloud.volumes)
+        page->next_cursor = kit_printf(call, "%zu", first + PAGE_SIZE);
+    cloud.listers--;
+    return PVL_OK;
+}
+
+static void start(size_t volumes, size_t ids_per_lookup) {
+    kit_attach(&host_table);
+    kit_read_ahead_free(cloud.index);
+    cloud.index =
+        kit_read_ahead_new((KitListing){list_page, NULL, PAGE_SIZE, ids_per_lookup, MAX_AGE_MS});
+    cloud.volumes = volumes;
+    cloud.outcome = PVL_OK;
+    cloud.pages = 0;
+}
+
+/* Looks up `count` volumes, scattered over the account, in one call. Returns the misses. */
+static size_t find(size_t first, size_t count, uint64_t flags) {
+    TEST_CALL(call);
+    call->flags = flags;
+    const char **ids = kit_host->alloc(call, count * sizeof *ids);
+    const char **found = kit_host->alloc(call, count * sizeof *found);
+    for (size_t i = 0; i < count; i++)
+        ids[i] = kit_printf(call, "%zu", (first + i) * 7919 % cloud.volumes);
+    kit_read_ahead_find(cloud.index, call, ids, count, found);
+    size_t misses = 0;
+    for (size_t i = 0; i < count; i++) {
+        misses += !found[i];
+        cloud.wrong_answers += found[i] && !kit_equal(found[i], zone_of(strtoul(ids[i], NULL, 10)));
+    }
+    return misses;
+}
+
+static size_t admit(size_t count) {
+    size_t misses = 0;
+    for (size_t i = 0; i < count; i++) {
+        int pages = cloud.pages;
+        misses += find(i, 1, ADMISSION);
+        CU_ASSERT(cloud.pages - pages <= 1);
+    }
+    return misses;
+}
+
+static void test_a_run_of_admissions_is_answered_by_listing(void) {
+    start(5000, 200);
+    CU_ASSERT(admit(1000) < 20);
+    CU_ASSERT_EQUAL(cloud.pages, 10);
+    CU_ASSERT_EQUAL(cloud.wrong_answers, 0);
+}
+
+static void test_scattered_misses_and_full_batches_list_nothing(void) {
+    start(5000, 200);
+    for (size_t i = 0; i < 20; i++) {
+        find(i, 1, ADMISSION);
+        pass_time(10000);
+    }
+    for (size_t i = 0; i < 20; i++)
+        find(i * 200, 200, PVL_CALL_BACKGROUND);
+    CU_ASSERT_EQUAL(cloud.pages, 0);
+}
+
+static void test_a_huge_account_wastes_few_calls(void) {
+    start(200000, 200);
+    CU_ASSERT(admit(1000) + (size_t)cloud.pages <= 1000 + 16);
+    CU_ASSERT(cloud.pages < 100);
+}
+
+typedef struct Share {
+    size_t first, misses;
+} Share;
+
+static void *backfill(void *context) {
+    Share *share = context;
+    for (size_t i = 0; i < 10; i++)
+        share->misses += find(share->first + i * 250, 250, PVL_CALL_BACKGROUND);
+    return NULL;
+}
+
+static void test_parallel_backfills_share_one_listing(void) {
+    start(12000, 1);
+    pthread_t threads[THREADS];
+    Share shares[THREADS] = {0};
+    for (size_t i = 0; i < THREADS; i++) {
+        shares[i].first = i * 2500;
+        pthread_create(&threads[i], NULL, backfill, &shares[i]);
+    }
+    for (size_t i = 0; i < THREADS; i++) {
+        pthread_join(threads[i], NULL);
+        CU_ASSERT_EQUAL(shares[i].misses, 0);
+    }
+    CU_ASSERT_EQUAL(cloud.pages, 24);
+    CU_ASSERT_EQUAL(cloud.overlaps, 0);
+    CU_ASSERT_EQUAL(cloud.wrong_answers, 0);
+}
+
+static void test_entries_age_and_a_fresh_call_lists_again(void) {
+    start(1000, 1);
+    find(0, 100, PVL_CALL_BACKGROUND);
+    pass_time(2 * MINUTE_MS);
+    CU_ASSERT_EQUAL(find(0, 100, PVL_CALL_BACKGROUND), 0);
+    CU_ASSERT_EQUAL(cloud.pages, 2);
+    CU_ASSERT_EQUAL(find(0, 100, PVL_CALL_BACKGROUND | PVL_CALL_FRESH), 0);
+    CU_ASSERT_EQUAL(cloud.pages, 4);
+    pass_time(MAX_AGE_MS);
+    CU_ASSERT_EQUAL(find(0, 1, ADMISSION), 1);
+}
+
+static void test_a_denied_listing_rests_for_minutes(void) {
+    start(1000, 1);
+    cloud.outcome = PVL_DENIED;
+    for (int minute = 0; minute < 4; minute++) {
+        CU_ASSERT_EQUAL(find(0, 100, PVL_CALL_BACKGROUND), 100);
+        pass_time(MINUTE_MS);
+    }
+    CU_ASSERT_EQUAL(cloud.pages, 1);
+    cloud.outcome = PVL_OK;
+    pass_time(2 * MINUTE_MS);
+    CU_ASSERT_EQUAL(find(0, 100, PVL_CALL_BACKGROUND), 0);
+}
+
+static void test_slow_pages_are_left_to_the_background(void) {
+    start(1000, 1);
+    cloud.outcome = PVL_TIMEOUT;
+    admit(20);
+    CU_ASSERT_EQUAL(cloud.pages, 1);
+    cloud.outcome = PVL_OK;
+    CU_ASSERT_EQUAL(find(0, 100, PVL_CALL_BACKGROUND), 0);
+}
+
+static void test_the_table_is_bounded(void) {
+    TEST_CALL(call);
+    KitPlacements table = {0};
+    int64_t age_ms;
+    for (int i = 0; i < KIT_MAX_PLACED_VOLUMES + 1000; i++)
+        kit_placements_put(&table, kit_printf(call, "%d", i), "a", 0);
+    ASSERT_TEXT(kit_placements_get(&table, "99999", 0, &age_ms), "a");
+    ASSERT_TEXT(kit_placements_get(&table, "100000", 0, &age_ms), NULL);
+    CU_ASSERT(table.capacity <= 131072);
+    kit_placements_clear(&table);
+}
+
+UNIT_MAIN(TEST(test_a_run_of_admissions_is_answered_by_listing),
+          TEST(test_scattered_misses_and_full_batches_list_nothing),
+          TEST(test_a_huge_account_wastes_few_calls),
+          TEST(test_parallel_backfills_share_one_listing),
+          TEST(test_entries_age_and_a_fresh_call_lists_again),
+          TEST(test_a_denied_listing_rests_for_minutes),
+          TEST(test_slow_pages_are_left_to_the_background), TEST(test_the_table_is_bounded))
