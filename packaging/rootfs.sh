@@ -23,11 +23,10 @@ done
 
 # Licences, and the package records from which scanners and SBOM tools learn the versions.
 mkdir -p "$root/var/lib/dpkg/status.d"
-for file in "${libraries[@]}" /usr/share/ca-certificates; do
-    file=$(realpath "$file")
-    # dpkg knows a file below /usr/lib by that name or as one below /lib.
-    package=$(dpkg-query --search "$file" 2>/dev/null || dpkg-query --search "${file#/usr}")
-    package=${package%%: *}
+# dpkg knows a file below /usr/lib either by that name or as one below /lib; a glob covers both.
+mapfile -t patterns < <(realpath "${libraries[@]}" | sed -E 's|^(/usr)?/lib/|*/lib/|')
+owners=$(dpkg-query --search "${patterns[@]}" | sed 's/: .*//' | sort -u)
+for package in $owners ca-certificates; do
     dpkg-query --status "$package" >"$root/var/lib/dpkg/status.d/${package%:*}"
     copyright=/usr/share/doc/${package%:*}/copyright
     install -D -m 644 "$copyright" "$root$copyright"

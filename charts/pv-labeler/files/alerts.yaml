@@ -1,0 +1,51 @@
+# Prometheus rules. They expect the `namespace` label that a ServiceMonitor adds, and the chart
+# replaces the selector namespace=~".*" with the release's namespace.
+groups:
+  - name: pv-labeler
+    rules:
+      - alert: PVLabelerNoLeader
+        expr: absent(pv_labeler_leader{namespace=~".*"} == 1)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: No pv-labeler replica runs the controller.
+          description: Held PersistentVolumes are not released. Check the pods and their logs.
+      - alert: PVLabelerVolumesHeld
+        expr: max by (namespace) (pv_labeler_held_volumes{namespace=~".*"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: PersistentVolumes cannot be used until their zone is known.
+          description: "For the cause, run: kubectl describe pv -l pv-labeler/held=true"
+      - alert: PVLabelerDisksMissing
+        expr: max by (namespace) (pv_labeler_missing_disks{namespace=~".*"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The cloud does not know the disks of some PersistentVolumes.
+          description: "For the list, run: pv-labeler audit"
+      - alert: PVLabelerZoneConflict
+        expr: max by (namespace) (pv_labeler_volumes{namespace=~".*", state="conflict"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: PersistentVolumes are pinned to another zone than their disks.
+          description: "For the list and the fix, run: pv-labeler audit"
+      - alert: PVLabelerLookupsFailing
+        expr: >-
+          sum by (namespace, provider, result) (increase(
+          pv_labeler_lookups_total{namespace=~".*", result=~"denied|throttled|unavailable"}[20m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Look-ups with {{ $labels.provider }} keep ending as {{ $labels.result }}.
+          description: The logs have the cloud's own error, and `helm test` tries the credentials.
+      - alert: PVLabelerCertificateExpiring
+        expr: >-
+          min by (namespace) (pv_labeler_certificate_expiry_timestamp_seconds{namespace=~".*"})
+          - time() < 24 * 3600
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: The webhook's certificate expires within a day.
+          description: After that, new PersistentVolumes are neither labelled at creation nor held.

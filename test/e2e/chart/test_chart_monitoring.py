@@ -1,0 +1,105 @@
+"""The alerts and the dashboard, evaluated by Prometheus on what a real replica exports."""
+
+import json
+import re
+import shutil
+import time
+
+import pytest
+import yaml
+
+from bed import objects
+from bed.helm import render
+from bed.release import shell
+from bed.tools import debroot
+from bed.wait import wait_for
+from fakes.ec2 import DENIED, Ec2
+
+pytestmark = [pytest.mark.api_only, pytest.mark.xdist_group("chart")]
+
+FEATURES = ("serviceMonitor", "prometheusRule", "dashboard")
+
+
+@pytest.fixture(scope="module")
+def rendered():
+    values = {"metrics": {feature: {"enabled": True} for feature in FEATURES}}
+    return {each["kind"]: each for each in render(values, "--namespace=storage")}
+
+
+@pytest.fixture
+def evaluate(rendered, tmp_path):
+    """Asserts the value of each expression after an hour in which the counters kept growing."""
+    promtool = shutil.which("promtool") or debroot("prometheus", "prometheus") / "usr/bin/promtool"
+    (tmp_path / "rules.yaml").write_text(yaml.safe_dump(rendered["PrometheusRule"]["spec"]))
+
+    def series(name, value):
+        step = value if re.search(r"_(total|bucket|sum|count)\b", name) else 0
+        if "_timestamp_" in name:
+            value -= time.time()  # the test's clock starts at 0
+        labelled = f"{name[:-1]}," if name.endswith("}") else f"{name}{{"
+        return {"series": f'{labelled}namespace="storage"}}', "values": f"{value:f}+{step:f}x60"}
+
+    def check(metrics, expected):
+        checks = [
+            {"expr": expression, "eval_time": "1h", "exp_samples": [{"value": value}]}
+            for expression, value in expected.items()
+        ]
+        test = {
+            "interval": "1m",
+            "input_series": [series(*each) for each in metrics.items()],
+            "promql_expr_test": checks,
+        }
+        (tmp_path / "test.yaml").write_text(
+            yaml.safe_dump({"rule_files": ["rules.yaml"], "tests": [test]})
+        )
+        shell(promtool, "test", "rules", tmp_path / "test.yaml")
+
+    return check
+
+
+def test_the_service_monitor_finds_the_metrics_port(rendered):
+    monitor, service = rendered["ServiceMonitor"]["spec"], rendered["Service"]
+    assert monitor["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    assert monitor["endpoints"][0]["port"] in [port["name"] for port in service["spec"]["ports"]]
+
+
+def test_alerts_fire_only_in_trouble_and_every_panel_has_data(
+    cluster, serve, authority, rendered, evaluate
+):
+    (group,) = rendered["PrometheusRule"]["spec"]["groups"]
+
+    def firing(*wanted):
+        return {
+            f'count(ALERTS{{alertname="{rule["alert"]}", alertstate="firing"}}) or vector(0)': int(
+                rule["alert"].removeprefix("PVLabeler") in wanted
+            )
+            for rule in group["rules"]
+        }
+
+    with Ec2("us-west-2") as ec2:
+        flags = ("--cloud-provider=aws", f"--kubeconfig={cluster.kubeconfig}")
+        replica = serve(*flags, env=ec2.environment())
+        cluster.register_webhook(replica)
+        cluster.create(objects.pv("well", objects.ebs(ec2.add_volume("us-west-2a"))))
+        wait_for(lambda: replica.metric("pv_labeler_volumes"), "a checked PV")
+        evaluate(replica.metrics(), firing())
+
+        elsewhere = objects.affinity({objects.ZONE: "us-west-2b"})
+        disk = objects.ebs(ec2.add_volume("us-west-2a"))
+        cluster.create(objects.pv("conflict", disk, nodeAffinity=elsewhere))
+        cluster.create(objects.pv("missing", objects.ebs("vol-0123456789abcdef0")))
+        wait_for(lambda: replica.metric("pv_labeler_volumes", state="conflict"), "the conflict")
+        wait_for(lambda: replica.metric("pv_labeler_missing_disks"), "the missing disk")
+        troubled = replica.metrics()
+        evaluate(troubled, firing("VolumesHeld", "DisksMissing", "ZoneConflict"))
+
+        ec2.fail(DENIED)
+        flags += ("--controller=false", "--on-failure=allow")
+        follower = serve(*flags, env=ec2.environment(), certificate=authority.issue(days=0.5))
+        follower.admit(objects.pv("denied", disk))
+        evaluate(follower.metrics(), firing("NoLeader", "LookupsFailing", "CertificateExpiring"))
+
+    panels = json.loads(rendered["ConfigMap"]["data"]["pv-labeler.json"])["panels"]
+    queries = [target["expr"] for panel in panels for target in panel["targets"]]
+    filled = [q.replace("$namespace", "storage").replace("$__rate_interval", "5m") for q in queries]
+    evaluate(troubled, {f"count({query}) > bool 0": 1 for query in filled})
