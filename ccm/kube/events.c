@@ -38,7 +38,7 @@ struct EventRecorder {
     char *instance;
     Cancel *abandon;
     pthread_t thread;
-    int64_t complained_ms; /* the sender's own */
+    int64_t quiet_until_ms; /* the sender's own */
 
     pthread_mutex_t mutex;
     pthread_cond_t changed;
@@ -209,8 +209,8 @@ static void deliver(EventRecorder *recorder, const Pending *pending) {
             pause_sending(recorder, backoff_ms(tries, SECOND_MS / 4, LONGEST_PAUSE_MS)))
             continue;
         metric_record(&events_metric, 1, "failed");
-        if (!recorder->complained_ms || clock_now_ms() - recorder->complained_ms > MINUTE_MS) {
-            recorder->complained_ms = clock_now_ms();
+        if (clock_now_ms() >= recorder->quiet_until_ms) {
+            recorder->quiet_until_ms = clock_now_ms() + MINUTE_MS;
             log_warning("cannot record an Event: %s", error.message);
         }
         return;

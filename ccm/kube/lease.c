@@ -26,7 +26,7 @@ struct Lease {
     Arena *seen_arena;
     const Value *seen; /* the Lease as last read or written */
     int64_t seen_change_ms;
-    int64_t complained_ms;
+    int64_t quiet_until_ms;
 };
 
 bool lease_is_held(const Lease *lease) {
@@ -82,13 +82,12 @@ static int call(Lease *lease, const char *method, const Value *body) {
     Error error;
     if (kube_request(lease->client, arena, &request, &reply, &error)) {
         observe(lease, reply.body);
-        lease->complained_ms = 0;
+        lease->quiet_until_ms = 0;
         return 200;
     }
     bool expected = reply.status == 409 || (reply.status == 404 && !text_equal(method, "POST"));
-    if (!expected && !cancel_requested(request.cancel) &&
-        (!lease->complained_ms || clock_now_ms() - lease->complained_ms > 30 * SECOND_MS)) {
-        lease->complained_ms = clock_now_ms();
+    if (!expected && !cancel_requested(request.cancel) && clock_now_ms() >= lease->quiet_until_ms) {
+        lease->quiet_until_ms = clock_now_ms() + 30 * SECOND_MS;
         log_warning("leader election: %s", error.message);
     }
     return reply.status;
