@@ -29,6 +29,7 @@ extern const Command label_command;
 extern const Command migrate_command;
 extern const Command release_command;
 extern const Command serve_command;
+extern const Command providers_command;
 extern const Command version_command;
 /* Runs when flags come with no command, as they do for cloud-pv-admission-labeler. */
 extern const Command stand_in_command;

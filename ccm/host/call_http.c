@@ -153,8 +153,7 @@ static int64_t retry_delay_ms(pvl_call *call, const Attempt *attempt, unsigned a
     return delay_ms <= LONGEST_RETRY_MS && delay_ms < call_remaining_ms(call) ? delay_ms : -1;
 }
 
-/* The host and port, which are all of a URL that is certain to hold no secret. */
-static const char *server_of(Arena *arena, const char *url) {
+const char *url_server(Arena *arena, const char *url) {
     const char *scheme_end = strstr(url, "://");
     const char *start = scheme_end ? scheme_end + 3 : url;
     char *authority = arena_copy(arena, start, strcspn(start, "/?#"));
@@ -167,7 +166,7 @@ static void announce(pvl_call *call, const char *url, const Attempt *failed) {
     const Surroundings *around = call->around;
     if (!around->waiting)
         return;
-    const char *server = server_of(call->arena, url);
+    const char *server = url_server(call->arena, url);
     if (!failed)
         around->waiting(around->context, PVL_TIMEOUT,
                         arena_printf(call->arena, "no reply yet from %s", server), 0);

@@ -12,3 +12,6 @@ void call_release_reply(pvl_call *call, const pvl_http_response *response);
 void call_release_replies(pvl_call *call);
 /* The memory of the reply whose body `text` points into, else the call's. */
 Arena *call_arena_for(pvl_call *call, const char *text);
+
+/* The host and port, which are all of a URL that is certain to hold no secret. */
+const char *url_server(Arena *arena, const char *url);
