@@ -7,6 +7,7 @@
 #include "host/answer_cache.h"
 #include "host/config_watch.h"
 #include "host/lane.h"
+#include "net/thread.h"
 
 /* A disk never moves, but its name can be given to a new disk in another zone. */
 #define ANSWER_LIFETIME_MS (10 * MINUTE_MS)
@@ -294,14 +295,9 @@ Resolver *resolver_new(const ResolverOptions *options, Error *error) {
     metric_record(&cache_metric, 0, "hit");
     metric_record(&cache_metric, 0, "miss");
     record_entries(resolver);
-    if (options->config_poll_ms > 0 && resolver->provider_count > 0) {
-        int cause = pthread_create(&resolver->watcher, NULL, watch_configs, resolver);
-        if (cause != 0) {
-            error_format(error, "cannot start a thread: %s", strerror(cause));
-            return NULL;
-        }
-        resolver->watching = true;
-    }
+    resolver->watching = options->config_poll_ms > 0 && resolver->provider_count > 0;
+    if (resolver->watching)
+        resolver->watcher = thread_start("config-watch", watch_configs, resolver);
     return TAKE(resolver);
 }
 

@@ -1,6 +1,7 @@
 /* Checks that a volume's answer is the same however it is asked for. */
 #include "base/text.h"
 #include "host/conformance/checks.h"
+#include "net/thread.h"
 
 static bool is_verdict_on_volume(pvl_status status) {
     return status == PVL_OK || status == PVL_NOT_FOUND || status == PVL_INVALID ||
@@ -171,8 +172,7 @@ Verdict check_concurrency(Trial *trial, Error *note) {
     for (size_t i = 0; i < count; i++) {
         racers[i] = (Racer){.probe = probe_new(trial, http_client_new()), .start = &start};
         racers[i].probe->instance = owner->instance;
-        if (pthread_create(&racers[i].thread, NULL, race, &racers[i]) != 0)
-            abort();
+        racers[i].thread = thread_start("conformance", race, &racers[i]);
     }
     pthread_mutex_unlock(&start);
 
