@@ -90,7 +90,10 @@ HEAD = "version: 1\nvolumes:\n"
         ("version: 2\nshelves: []", ':1: this pv-labeler reads "version: 1", not "2"'),
         ("version: 1\nVolumes: []", ':2: unknown key "Volumes" in the inventory; did you mean'),
         (HEAD, '"volumes" must be a list'),
-        (HEAD + "- nsf:\n    path: /\n  zone: a", 'unknown key "nsf" in an entry; did you mean "nfs"'),
+        (
+            HEAD + "- nsf:\n    path: /\n  zone: a",
+            'unknown key "nsf" in an entry; did you mean "nfs"',
+        ),
         (HEAD + "- zone: a\n  nfs: {sever: s}", ':4: unknown key "sever" in nfs; did you mean'),
         (HEAD + "- nfs: {host: s}\n  zone: a", "use one of path, server, readOnly"),
         (HEAD + "- nfs:\n    path: /\n    zone: a", ':5: "zone" is indented too far'),
