@@ -1,6 +1,7 @@
 """A real Kubernetes control plane on loopback, with nodes that exist only as objects."""
 
 import base64
+import contextlib
 import json
 import os
 import re
@@ -142,15 +143,26 @@ class ControlPlane(KubeClient):
         self._wait_for_binder()
 
     def _wait_for_binder(self) -> None:
-        # While it starts, the binder can overlook a PV until its resync, 15 s later.
-        def noticed() -> bool:
-            touch = {"metadata": {"labels": {"touch": secrets.token_hex(4)}}}
-            return self.patch("pv", "probe", touch)["status"].get("phase") == "Available"
-
         self.create(objects.pv("probe", objects.nfs("probe"), storageClassName="probe"))
-        self.processes["kube-controller-manager"].wait_until(noticed, "it was ready")
+        self._nudge_until("pv", "probe", "Available")
         self.delete("pv", "probe")
         wait_for(lambda: not self.find("pv", "probe"), "the probe to go")
+
+    def _nudge_until(self, kind: str, name: str, phase: str, namespace: str = "default") -> None:
+        """After a lost race the binder waits 15 s for its resync, unless the object changes."""
+
+        def arrived() -> bool:
+            return self.get(kind, name, namespace)["status"].get("phase") == phase
+
+        def arrived_or_nudged() -> bool:
+            with contextlib.suppress(AssertionError):
+                return wait_for(arrived, timeout=1)
+            self.patch(kind, name, {"metadata": {"labels": {"nudge": "1"}}}, namespace)
+            self.patch(kind, name, {"metadata": {"labels": {"nudge": None}}}, namespace)
+            return False
+
+        manager = self.processes["kube-controller-manager"]
+        manager.wait_until(arrived_or_nudged, f"{kind} {name} to be {phase}")
 
     def stop_controllers(self) -> None:
         self._kill("kube-scheduler", "kube-controller-manager")
@@ -232,9 +244,9 @@ class ControlPlane(KubeClient):
         class_name = spec.get("storageClassName", "")
         new = objects.claim(claim_name, namespace, volumeName=name, storageClassName=class_name)
         self.create(volume | {"spec": spec | {"claimRef": objects.claim_ref(new)}})
-        self.wait_phase("pv", name, "Available")  # else the claim waits for the binder's resync
+        self._nudge_until("pv", name, "Available")
         self.create(new)
-        self.wait_phase("pvc", claim_name, "Bound", namespace)
+        self._nudge_until("pvc", claim_name, "Bound", namespace)
         return self.wait_phase("pv", name, "Bound")
 
     def register_webhook(self, serve: Serve, name: str = "pv-labeler", **fields: Any) -> None:

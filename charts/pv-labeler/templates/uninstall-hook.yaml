@@ -41,6 +41,7 @@ spec:
       containers:
         - name: release
           image: {{ include "pv-labeler.image" . }}
-          args: [release, --all]
+          # The delay lets a review that was under way end.
+          args: [release, --all, --delay={{ add1 .Values.webhook.timeoutSeconds }}s]
           {{- include "pv-labeler.containerSettings" . | nindent 10 }}
 {{- end }}

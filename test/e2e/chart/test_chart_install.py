@@ -63,12 +63,13 @@ class Release:
         configuration = self.cluster.get("MutatingWebhookConfiguration", "pv-labeler")
         return configuration["webhooks"][0]["clientConfig"]["caBundle"]
 
-    def assert_pods_ended_well(self):
+    def uninstall(self, version):
         pods = self.kubelet.pods.values()
+        # Checked now, since a replica outlives its roles by a moment.
+        assert [pod.process.log for pod in pods if "is forbidden" in pod.process.log] == []
+        self.helm("uninstall", version=version)
         wait_for(lambda: all(pod.state in ("Succeeded", "Failed") for pod in pods), "pods to end")
         assert {pod.state for pod in pods} == {"Succeeded"}
-        for pod in pods:
-            assert "forbidden" not in pod.process.log.lower()
 
 
 @pytest.fixture
@@ -136,14 +137,13 @@ def test_install_rotate_upgrade_uninstall(cluster, moto, release):
     cluster.create(objects.claim("waiting", storageClassName="lost"))
     wait_for(lambda: cluster.events("pv", "lost"), "an Event on the held PV")
 
-    release.helm("uninstall", version=4)
+    release.uninstall(version=4)
     assert not cluster.find("MutatingWebhookConfiguration", "pv-labeler")
     assert not {HELD, REGION} & labels_of(cluster.get("pv", "lost")).keys()
     cluster.wait_phase("pvc", "waiting", "Bound")
     cluster.create(objects.pod("waiting", "waiting"))
     assert cluster.wait_scheduled("waiting")
     assert labels_of(cluster.get("pv", "used"))[ZONE] == DISK_ZONE
-    release.assert_pods_ended_well()
 
 
 def test_a_third_party_provider_an_own_certificate_and_the_optional_features(
@@ -158,6 +158,7 @@ def test_a_third_party_provider_an_own_certificate_and_the_optional_features(
         "providers": {"acme": acme | {"volumeSources": ["nfs"]}},
         "tls": {"mode": "secret", "secretName": "mine", "caBundle": pair.ca_file.read_text()},
         "impliedStorageClass": {"name": "legacy"},
+        "webhook": {"timeoutSeconds": 2},
     }
     alpha = {"volume.alpha.kubernetes.io/storage-class": "anything"}
     cluster.create(objects.claim("earlier", annotations=alpha))
@@ -177,5 +178,4 @@ def test_a_third_party_provider_an_own_certificate_and_the_optional_features(
         "the cause on the pod",
     )
 
-    release.helm("uninstall", version=3)
-    release.assert_pods_ended_well()
+    release.uninstall(version=3)
