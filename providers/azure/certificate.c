@@ -34,14 +34,6 @@ static void read_pem(const char *text, size_t length, const char *password, KeyP
     BIO_free(source);
 }
 
-static void read_pkcs12(const char *bytes, size_t length, const char *password, KeyPair *pair) {
-    const uint8_t *at = (const uint8_t *)bytes;
-    PKCS12 *archive = d2i_PKCS12(NULL, &at, (long)length);
-    if (archive)
-        PKCS12_parse(archive, password, &pair->key, &pair->certificate, NULL);
-    PKCS12_free(archive);
-}
-
 /* Entra ID names the key by SHA-256 and ADFS by SHA-1. x5c serves trust by subject and issuer. */
 static const char *key_header(pvl_call *call, const X509 *certificate, bool adfs) {
     uint8_t digest[EVP_MAX_MD_SIZE], *der = NULL;
@@ -57,34 +49,61 @@ static const char *key_header(pvl_call *call, const X509 *certificate, bool adfs
     return header;
 }
 
-static pvl_status sign_with_file(pvl_call *call, const AzureConfig *config, const char *claims,
-                                 bool adfs, const char **ret_jwt) {
-    const char *bytes = NULL;
-    size_t length = 0;
-    if (kit_host->read_file(call, config->credential_file, &bytes, &length) != PVL_OK)
-        return kit_fail_within(call, PVL_CONFIG, "the client certificate");
-    __attribute__((cleanup(key_pair_done))) KeyPair pair = {0};
-    if (strstr(bytes, "-----BEGIN "))
-        read_pem(bytes, length, config->secret, &pair);
-    else
-        read_pkcs12(bytes, length, config->secret, &pair);
+typedef struct Assertion {
+    pvl_call *call;
+    const AzureConfig *config;
+    const char *claims;
+    bool adfs;
+} Assertion;
+
+static pvl_status sign(const Assertion *assertion, const KeyPair *pair, const char **ret_jwt) {
+    pvl_call *call = assertion->call;
+    bool adfs = assertion->adfs;
     const char *header =
-        pair.key && pair.certificate ? key_header(call, pair.certificate, adfs) : NULL;
+        pair->key && pair->certificate ? key_header(call, pair->certificate, adfs) : NULL;
+    ERR_clear_error();
     if (!header)
         return kit_fail(call, PVL_CONFIG,
                         "%s must hold a certificate and its private key, as PEM or PKCS#12; if it "
                         "does, check aadClientCertPassword",
-                        config->credential_file);
-    return kit_jwt_sign(call, pair.key, adfs ? KIT_JWT_RS256 : KIT_JWT_PS256, header, claims,
-                        ret_jwt);
+                        assertion->config->credential_file);
+    return kit_jwt_sign(call, pair->key, adfs ? KIT_JWT_RS256 : KIT_JWT_PS256, header,
+                        assertion->claims, ret_jwt);
+}
+
+/* PKCS#12 files made for the controller manager often use RC2, which OpenSSL keeps in its legacy
+ * module. A library context of this thread's own keeps that away from TLS. */
+static pvl_status sign_with_pkcs12(const Assertion *assertion, const char *bytes, size_t length,
+                                   const char **ret_jwt) {
+    OSSL_LIB_CTX *library = OSSL_LIB_CTX_new();
+    if (!library)
+        return kit_fail(assertion->call, PVL_INTERNAL, "OpenSSL could not be set up");
+    OSSL_PROVIDER *modules[] = {OSSL_PROVIDER_load(library, "default"),
+                                OSSL_PROVIDER_load(library, "legacy")};
+    OSSL_LIB_CTX *usual = OSSL_LIB_CTX_set0_default(library);
+
+    KeyPair pair = {0};
+    const uint8_t *at = (const uint8_t *)bytes;
+    PKCS12 *archive = d2i_PKCS12(NULL, &at, (long)length);
+    if (archive)
+        PKCS12_parse(archive, assertion->config->secret, &pair.key, &pair.certificate, NULL);
+    PKCS12_free(archive);
+    pvl_status status = sign(assertion, &pair, ret_jwt);
+    key_pair_done(&pair);
+
+    OSSL_LIB_CTX_set0_default(usual);
+    for (size_t i = 0; i < KIT_COUNT(modules); i++)
+        if (modules[i])
+            OSSL_PROVIDER_unload(modules[i]);
+    OSSL_LIB_CTX_free(library);
+    return status;
 }
 
 pvl_status azure_certificate_assertion(pvl_call *call, const AzureConfig *config,
                                        const char *token_url, bool adfs, const char **ret_jwt) {
     uint8_t id[JWT_ID_BYTES];
-    OSSL_LIB_CTX *library = RAND_bytes(id, sizeof id) == 1 ? OSSL_LIB_CTX_new() : NULL;
-    if (!library)
-        return kit_fail(call, PVL_INTERNAL, "OpenSSL could not be set up");
+    if (RAND_bytes(id, sizeof id) != 1)
+        return kit_fail(call, PVL_INTERNAL, "OpenSSL has no source of randomness");
     int64_t now = kit_host->now_unix_ms(call) / 1000;
     const char *client = kit_json_quote(call, config->client);
     const char *claims = kit_printf(
@@ -92,18 +111,15 @@ pvl_status azure_certificate_assertion(pvl_call *call, const AzureConfig *config
         "{\"aud\":%s,\"iss\":%s,\"sub\":%s,\"jti\":\"%s\",\"nbf\":%" PRId64 ",\"exp\":%" PRId64 "}",
         kit_json_quote(call, token_url), client, client, kit_hex(call, id, sizeof id), now,
         now + ASSERTION_LIFE_S);
+    Assertion assertion = {call, config, claims, adfs};
 
-    /* PKCS#12 files made for the controller manager often use RC2, which OpenSSL keeps in its
-     * legacy module. A library context of this thread's own keeps that away from TLS. */
-    OSSL_PROVIDER *modules[] = {OSSL_PROVIDER_load(library, "default"),
-                                OSSL_PROVIDER_load(library, "legacy")};
-    OSSL_LIB_CTX *usual = OSSL_LIB_CTX_set0_default(library);
-    pvl_status status = sign_with_file(call, config, claims, adfs, ret_jwt);
-    ERR_clear_error();
-    OSSL_LIB_CTX_set0_default(usual);
-    for (size_t i = 0; i < KIT_COUNT(modules); i++)
-        if (modules[i])
-            OSSL_PROVIDER_unload(modules[i]);
-    OSSL_LIB_CTX_free(library);
-    return status;
+    const char *bytes = NULL;
+    size_t length = 0;
+    if (kit_host->read_file(call, config->credential_file, &bytes, &length) != PVL_OK)
+        return kit_fail_within(call, PVL_CONFIG, "the client certificate");
+    if (!strstr(bytes, "-----BEGIN "))
+        return sign_with_pkcs12(&assertion, bytes, length, ret_jwt);
+    __attribute__((cleanup(key_pair_done))) KeyPair pair = {0};
+    read_pem(bytes, length, config->secret, &pair);
+    return sign(&assertion, &pair, ret_jwt);
 }

@@ -10,7 +10,7 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -101,10 +101,11 @@ def tool(name: str) -> Path:
     return conda_environment(wanted.environment, *wanted.packages) / "bin" / wanted.program
 
 
-def debroot(name: str, *packages: str) -> Path:
+def debroot(name: str, *packages: str, only: Sequence[str] = ()) -> Path:
     """A folder with Debian `packages`, and the dependencies that this machine lacks, unpacked.
 
-    Nothing is installed and no maintainer script runs, so it needs no root.
+    Nothing is installed and no maintainer script runs, so it needs no root. With `only`, just
+    those paths are unpacked, and no dependency is fetched.
     """
 
     def unpack(root: Path) -> None:
@@ -116,10 +117,13 @@ def debroot(name: str, *packages: str) -> Path:
         apt += ["-o", f"Dir::Cache={state}", "-o", f"Dir::State::Lists={state}/lists"]
         apt += ["-o", "APT::Sandbox::User=root"]  # _apt cannot write below a home folder
         fetch = ["install", "--download-only", "--no-install-recommends", *packages]
-        for command in (["update"], fetch):
-            subprocess.run([*apt, *command], check=True, stdout=sys.stderr)
+        for command in (["update"], ["download", *packages] if only else fetch):
+            subprocess.run([*apt, *command], check=True, stdout=sys.stderr, cwd=state / "archives")
         for package in (state / "archives").glob("*.deb"):
-            subprocess.run(["dpkg-deb", "--extract", package, root], check=True)
+            contents = ["dpkg-deb", "--fsys-tarfile", package]
+            with subprocess.Popen(contents, stdout=subprocess.PIPE) as archive:
+                extract = ["tar", "-x", "--keep-directory-symlink", "-C", root, *only]
+                subprocess.run(extract, stdin=archive.stdout, check=True)
         shutil.rmtree(state)
 
     return cached(f"debian/{name}", unpack)

@@ -1,5 +1,6 @@
 #include "cloud_script.h"
 
+#include <regex.h>
 #include <string.h>
 
 #include "fuzz.h"
@@ -60,14 +61,22 @@ static void check_message(void *context, int32_t level, const char *message) {
 
 static const Surroundings around = {.skips_sleeps = true, .send = answer, .log = check_message};
 
-static void look_up(Arena *arena, const Instance *instance, const char *handle) {
+static void look_up(Arena *arena, const Instance *instance, Strings handles) {
     AUTO(call_done) pvl_call call = call_begin(&around, "fuzz", LOOKUP_TIMEOUT_MS);
-    Value *source = value_new(arena, VALUE_OBJECT);
-    value_set_text(arena, source, "volumeHandle", handle);
-    const Answer *result =
-        instance_look_up(instance, &call, &(Question){.kind = current->kind, .source = source}, 1);
-    REQUIRE(result->status == PVL_OK || (result->message && *result->message));
-    check_message(NULL, 0, result->message);
+    call.flags = current->together ? PVL_CALL_BACKGROUND : 0;
+    Question *questions = arena_array(arena, handles.count, sizeof *questions);
+    for (size_t i = 0; i < handles.count; i++) {
+        Value *source = value_new(arena, VALUE_OBJECT);
+        value_set_text(arena, source, current->field ? current->field : "volumeHandle",
+                       handles.items[i]);
+        questions[i] = (Question){.kind = current->kind, .source = source};
+        memcpy(questions[i].hints, current->hints, sizeof current->hints);
+    }
+    const Answer *results = instance_look_up(instance, &call, questions, handles.count);
+    for (const Answer *result = results; result < results + handles.count; result++) {
+        REQUIRE(result->status == PVL_OK || (result->message && *result->message));
+        check_message(NULL, 0, result->message);
+    }
 }
 
 void cloud_script_run(Arena *arena, const CloudScript *script) {
@@ -85,10 +94,20 @@ void cloud_script_run(Arena *arena, const CloudScript *script) {
         REQUIRE(*opening.failure);
         return;
     }
-    for (size_t i = 0; i < script->handles.count; i++)
-        look_up(arena, &instance, script->handles.items[i]);
+    size_t batch = script->together ? script->handles.count : 1;
+    for (size_t i = 0; i < script->handles.count; i += batch)
+        look_up(arena, &instance, (Strings){script->handles.items + i, batch});
     AUTO(call_done) pvl_call checking = call_begin(&around, "fuzz", LOOKUP_TIMEOUT_MS);
     if (plugin.provider.check(instance.self, &checking) != PVL_OK)
         check_message(NULL, 0, checking.failure);
     instance_close(&instance, &around);
+}
+
+bool cloud_script_url_fits(const char *url, const char *pattern) {
+    static regex_t compiled;
+    static bool ready;
+    if (!ready)
+        REQUIRE(regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB) == 0);
+    ready = true;
+    return regexec(&compiled, url, 0, NULL, 0) == 0;
 }
