@@ -65,10 +65,8 @@ pvl_status vc_read_categories(const SettingsFile *file, VsphereConfig *config) {
     }
 
     const char *levels[LEVEL_COUNT];
-    for (Level level = 0; level < LEVEL_COUNT; level++) {
-        const char *name = vc_overridable_setting(file, labels, LEVEL_SETTINGS[level]).text;
-        levels[level] = name ? kit_or(kit_trim(file->call, name), NULL) : NULL;
-    }
+    for (Level level = 0; level < LEVEL_COUNT; level++)
+        levels[level] = vc_overridable_setting(file, labels, LEVEL_SETTINGS[level]).text;
     choose_levels(&list, levels);
     for (Level level = 0; level < LEVEL_COUNT; level++) {
         config->categories[level] = kit_keep(&config->strings, levels[level]);

@@ -13,7 +13,7 @@ static bool looks_like_ini(const char *text) {
         text += strspn(text, " \t\r\n");
         if (*text != '#')
             return *text == '[' || *text == ';' || *text == '\0';
-        text += strcspn(text, "\n");
+        text += strcspn(text, "\r\n");
     }
 }
 
@@ -38,6 +38,19 @@ const pvl_value *vc_vcenter_sections(const SettingsFile *file) {
     return kit_get_fold(file->root, file->is_ini ? "virtualcenter" : "vcenter");
 }
 
+/* Text pasted from a web page has no-break spaces where it shows spaces. */
+static const char *tidy(pvl_call *call, const char *text) {
+    static const char NO_BREAK_SPACE[] = "\xC2\xA0";
+    KitText plain = kit_text(call);
+    for (const char *found; (found = strstr(text, NO_BREAK_SPACE));
+         text = found + strlen(NO_BREAK_SPACE)) {
+        kit_add_bytes(&plain, text, (size_t)(found - text));
+        kit_add(&plain, " ");
+    }
+    kit_add(&plain, text);
+    return kit_trim(call, plain.data);
+}
+
 static const char *text_of(pvl_call *call, const pvl_value *value) {
     if (kit_host->value_type(value) != PVL_VALUE_ARRAY)
         return kit_host->value_text(value);
@@ -52,7 +65,8 @@ Setting vc_setting(const SettingsFile *file, const pvl_value *section, SettingNa
     Setting setting = {.name = file->is_ini ? name.ini : name.yaml};
     setting.value =
         file->is_ini ? kit_ini_value(section, name.ini) : kit_get_fold(section, name.yaml);
-    setting.text = kit_or(text_of(file->call, setting.value), NULL);
+    const char *text = kit_or(text_of(file->call, setting.value), "");
+    setting.text = kit_or(kit_equal(name.ini, "password") ? text : tidy(file->call, text), NULL);
     return setting;
 }
 

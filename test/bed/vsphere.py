@@ -50,14 +50,17 @@ def config_flags(folder: Path, config: str) -> list[str]:
     return ["--cloud-provider=vsphere", f"--cloud-config={path}"]
 
 
-def label(flags: list[str], *volumes: str | Object, **options: Any) -> Result:
-    """Runs `label` on PVs named pv-0, pv-1 and so on, given by their ids or sources."""
+def pv_list(*volumes: str | Object) -> Object:
+    """PVs named pv-0, pv-1 and so on, given by their ids or sources."""
     items = [
         pv(f"pv-{index}", source(each) if isinstance(each, str) else each)
         for index, each in enumerate(volumes)
     ]
-    listed = {"apiVersion": "v1", "kind": "List", "items": items}
-    return run("label", "-f", "-", "-o", "json", *flags, stdin=listed, **options)
+    return {"apiVersion": "v1", "kind": "List", "items": items}
+
+
+def label(flags: list[str], *volumes: str | Object, **options: Any) -> Result:
+    return run("label", "-f", "-", "-o", "json", *flags, stdin=pv_list(*volumes), **options)
 
 
 def zones(result: Result) -> list[str | None]:

@@ -125,6 +125,11 @@ def test_form_saved_on_windows(form, vcenter, configure):
     assert_labels(configure("\ufeff" + filled(form, vcenter).replace("\n", "\r\n")))
 
 
+def test_form_pasted_from_a_web_page(vcenter, configure):
+    pasted = filled("csi", vcenter).replace(", ", ",\xa0").replace("user = ", "user =\xa0")
+    assert_labels(configure(pasted))
+
+
 def test_variables_alone(vcenter):
     variables = {
         "VSPHERE_VCENTER": "127.0.0.1",

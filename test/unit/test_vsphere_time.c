@@ -1,0 +1,199 @@
+/* What the vSphere provider does as minutes pass, against a vCenter of one host and one datastore
+ * and a clock that the test moves. */
+#include <string.h>
+
+#include "base/text.h"
+#include "host/instance.h"
+#include "unit.h"
+
+#define CONFIG "[VirtualCenter \"vc\"]\nuser = u\npassword = p\n[Labels]\nzone = z\n"
+#define DISK_FORMAT "%08d-aaaa-bbbb-cccc-dddddddddddd"
+#define PROPERTY(name, value) "<propSet><name>" name "</name><val>" value "</val></propSet>"
+#define OBJECT(type, id, properties)                                                               \
+    "<objects><obj type=\"" type "\">" id "</obj>" properties "</objects>"
+
+enum { VOLUME_COUNT = 1000 };
+
+static struct Site {
+    const char *zone;
+    bool refuses_login;
+    int64_t search_ms, search_done_ms;
+    unsigned requests, logins, inventories;
+
+    Plugin plugin;
+    Surroundings around;
+    Instance instance;
+    pvl_call call;
+} site;
+
+static const char *result(Arena *arena, const char *method, const char *content) {
+    return arena_printf(arena,
+                        "<E><Body><%sResponse><returnval>%s</returnval></%sResponse></Body></E>",
+                        method, content, method);
+}
+
+/* The name of each volume that the request names, or of every one if it holds `all`, wrapped. */
+static const char *each_volume(Arena *arena, const char *request, const char *all,
+                               const char *before, const char *after, bool as_uuid) {
+    Strings found = {0};
+    for (int i = 0; i < VOLUME_COUNT; i++) {
+        const char *name = arena_printf(arena, as_uuid ? DISK_FORMAT : "%08d.vmdk", i);
+        if (strstr(request, all) || strstr(request, name))
+            strings_append(&found, arena, arena_printf(arena, "%s%s%s", before, name, after));
+    }
+    return strings_join(arena, found, "");
+}
+
+static const char *soap_reply(Arena *arena, const char *request) {
+    static const char *files;
+    if (strstr(request, "<RetrieveServiceContent"))
+        return result(arena, "RetrieveServiceContent",
+                      "<rootFolder>r</rootFolder><about><apiType>VirtualCenter</apiType></about>");
+    if (strstr(request, "<Login")) {
+        site.logins++;
+        return site.refuses_login
+                   ? "<E><Body><Fault><detail><InvalidLoginFault/></detail></Fault></Body></E>"
+                   : result(arena, "Login", "");
+    }
+    if (strstr(request, "<CnsQueryVolume"))
+        return result(arena, "CnsQueryVolume",
+                      each_volume(arena, request, "<filter><cursor>", "<volumes><volumeId><id>",
+                                  "</id></volumeId><datastoreUrl>u</datastoreUrl></volumes>",
+                                  true));
+    if (strstr(request, "<SearchDatastore_Task")) {
+        site.search_done_ms = site.call.skipped_ms + site.search_ms;
+        files = each_volume(test_arena, request, "*.vmdk", "<file><path>", "</path></file>", false);
+        return result(arena, "SearchDatastore_Task", "task");
+    }
+    if (strstr(request, "<type>Task"))
+        return result(
+            arena, "RetrievePropertiesEx",
+            arena_printf(
+                arena,
+                OBJECT("Task", "task", PROPERTY("info", "<state>%s</state><result>%s</result>")),
+                site.call.skipped_ms < site.search_done_ms ? "running" : "success", files));
+    site.inventories += strstr(request, "<maxObjects>") != NULL;
+    // clang-format off
+    return result(arena, "RetrievePropertiesEx",
+        OBJECT("Datacenter", "dc", PROPERTY("name", "dc") PROPERTY("parent", "r"))
+        OBJECT("HostSystem", "h", PROPERTY("parent", "dc"))
+        OBJECT("Datastore", "d", PROPERTY("name", "ds") PROPERTY("parent", "dc")
+               PROPERTY("summary.url", "u") PROPERTY("browser", "b")
+               PROPERTY("host", "<mount><key>h</key></mount>")));
+    // clang-format on
+}
+
+static const char *rest_reply(Arena *arena, const char *url) {
+    if (strstr(url, "list-attached"))
+        return "{\"value\": [{\"tag_id\": \"t\", \"object_ids\": [{\"id\": \"h\"}]}]}";
+    if (strstr(url, "/id:") && !strstr(url, "list-tags"))
+        return arena_printf(arena, "{\"value\": {\"name\": \"%s\"}}",
+                            strstr(url, "/tag/") ? site.zone : "z");
+    return strstr(url, "/session") ? "{\"value\": \"session\"}" : "{\"value\": [\"t\"]}";
+}
+
+static HttpResult send_to_site(void *context, Arena *arena, const HttpRequest *request,
+                               uint64_t flags, HttpResponse *ret_response, Error *error) {
+    static const char *const HEADERS[] = {"Set-Cookie: vmware_soap_session=s", NULL};
+    (void)context, (void)flags, (void)error;
+    site.requests++;
+    const char *body = request->body && !strstr(request->url, "/rest/")
+                           ? soap_reply(arena, request->body)
+                           : rest_reply(arena, request->url);
+    *ret_response = (HttpResponse){
+        .status = 200, .headers = HEADERS, .body = body, .body_length = strlen(body)};
+    return HTTP_DONE;
+}
+
+static void open_site(void) {
+    site = (struct Site){.zone = "a", .around = {.send = send_to_site, .skips_sleeps = true}};
+    Error error;
+    CU_ASSERT_FATAL(plugin_attach(pvl_provider_v1, &site.plugin, &error));
+    ConfigFile config = {"vsphere.conf", CONFIG, strlen(CONFIG)};
+    AUTO(call_done) pvl_call call = call_begin(&site.around, "vsphere", LOOKUP_TIMEOUT_MS);
+    CU_ASSERT_FATAL(instance_open(&site.plugin, &call, &config, &site.instance) == PVL_OK);
+}
+
+/* Asks about `count` volumes from `first` on, and gives the last one's zone or else its status. */
+static const char *ask(bool by_uuid, int first, size_t count, uint64_t flags) {
+    Question *questions = arena_array(test_arena, count, sizeof *questions);
+    for (size_t i = 0; i < count; i++) {
+        Value *source = value_new(test_arena, VALUE_OBJECT);
+        value_set_text(
+            test_arena, source, "volumeHandle",
+            arena_printf(test_arena, by_uuid ? DISK_FORMAT : "[ds] k/%08d.vmdk", first++));
+        questions[i] = (Question){.kind = "csi:csi.vsphere.vmware.com", .source = source};
+    }
+    site.call = call_begin(&site.around, "vsphere", LOOKUP_TIMEOUT_MS);
+    site.call.flags = flags;
+    Answer last = instance_look_up(&site.instance, &site.call, questions, count)[count - 1];
+    const char *said =
+        arena_strdup(test_arena, last.zones.count ? last.zones.items[0] : status_name(last.status));
+    call_done(&site.call);
+    return said;
+}
+
+static void a_new_tag_shows_after_five_minutes_or_one_when_verifying(void) {
+    open_site();
+    ASSERT_TEXT(ask(true, 0, 1, 0), "a");
+    site.zone = "b";
+    site.around.clock_shift_ms += 4 * MINUTE_MS;
+    ASSERT_TEXT(ask(true, 0, 1, 0), "a");
+    site.around.clock_shift_ms += 2 * MINUTE_MS;
+    ASSERT_TEXT(ask(true, 0, 1, 0), "b");
+
+    site.zone = "c";
+    ASSERT_TEXT(ask(true, 0, 1, PVL_CALL_FRESH), "b");
+    site.around.clock_shift_ms += 2 * MINUTE_MS;
+    ASSERT_TEXT(ask(true, 0, 1, PVL_CALL_FRESH), "c");
+    CU_ASSERT_EQUAL(site.inventories, 3);
+    CU_ASSERT_EQUAL(site.logins, 1);
+    instance_close(&site.instance, &site.around);
+}
+
+static void a_refused_login_is_tried_again_only_after_minutes(void) {
+    open_site();
+    site.refuses_login = true;
+    ASSERT_TEXT(ask(true, 0, 1, 0), "denied");
+    site.refuses_login = false;
+    site.around.clock_shift_ms += MINUTE_MS;
+    ASSERT_TEXT(ask(false, 0, 1, 0), "denied");
+    CU_ASSERT_EQUAL(site.logins, 1);
+    site.around.clock_shift_ms += 2 * MINUTE_MS;
+    ASSERT_TEXT(ask(true, 0, 1, 0), "a");
+    instance_close(&site.instance, &site.around);
+}
+
+static void a_backfill_in_small_batches_reads_ahead(void) {
+    for (int by_uuid = 0; by_uuid < 2; by_uuid++) {
+        open_site();
+        for (int first = 0; first < VOLUME_COUNT; first += 5)
+            ASSERT_TEXT(ask(by_uuid, first, 5, PVL_CALL_BACKGROUND), "a");
+        CU_ASSERT(site.requests <= VOLUME_COUNT / 20);
+        CU_ASSERT(strcmp(ask(by_uuid, VOLUME_COUNT, 1, PVL_CALL_BACKGROUND), "a") != 0);
+        instance_close(&site.instance, &site.around);
+    }
+}
+
+static void a_slow_search_mostly_takes_one_poll(void) {
+    open_site();
+    site.search_ms = 300;
+    ASSERT_TEXT(ask(false, 0, 1, 0), "a");
+    site.requests = 0;
+    for (int i = 1; i <= 100; i++)
+        ASSERT_TEXT(ask(false, i, 1, 0), "a");
+    CU_ASSERT(site.requests <= 210);
+    instance_close(&site.instance, &site.around);
+}
+
+static void a_search_without_end_times_out(void) {
+    open_site();
+    site.search_ms = 60 * MINUTE_MS;
+    ASSERT_TEXT(ask(false, 0, 1, 0), "timeout");
+    instance_close(&site.instance, &site.around);
+}
+
+UNIT_MAIN(TEST(a_new_tag_shows_after_five_minutes_or_one_when_verifying),
+          TEST(a_refused_login_is_tried_again_only_after_minutes),
+          TEST(a_backfill_in_small_batches_reads_ahead), TEST(a_slow_search_mostly_takes_one_poll),
+          TEST(a_search_without_end_times_out))
