@@ -34,7 +34,20 @@ static bool load_in_cluster(Arena *arena, KubeConfig *ret_config, Error *error) 
     return true;
 }
 
-/* A file that a long list of clusters fills is parsed in `scratch`, to be let go of at once. */
+/* A plugin is told the CA itself, even where the kubeconfig names a file. */
+static bool inline_authority(Arena *arena, KubeConfig *config, Error *error) {
+    if (!config->exec.cluster || !config->tls.ca_file)
+        return true;
+    char *text;
+    size_t length;
+    if (!file_read(arena, config->tls.ca_file, KUBE_FILE_LIMIT, &text, &length, error))
+        return false;
+    config->exec.cluster = value_with(arena, config->exec.cluster, "certificate-authority-data",
+                                      value_new_string(arena, base64_encode(arena, text, length)));
+    return true;
+}
+
+/* Only the chosen context is kept: the files also hold other clusters' credentials. */
 static bool load_files(Arena *arena, Strings paths, const char *context, KubeConfig *ret_config,
                        Error *error) {
     SCRATCH(scratch);
@@ -49,7 +62,7 @@ static bool load_files(Arena *arena, Strings paths, const char *context, KubeCon
     }
     loaded = loaded && kube_config_merge(arena, files, paths.count, context, ret_config, error);
     arena_wipe(scratch);
-    return loaded;
+    return loaded && inline_authority(arena, ret_config, error);
 }
 
 static Strings existing(Arena *arena, Strings paths) {
