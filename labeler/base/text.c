@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <stdint.h>
 #include <limits.h>
 #include <openssl/evp.h>
 
@@ -87,9 +88,19 @@ size_t utf8_width(const char *text, size_t length) {
     return code < smallest[width] || code > 0x10ffff || surrogate ? 0 : width;
 }
 
+static bool are_eight_ascii(const char *text) {
+    uint64_t bytes;
+    memcpy(&bytes, text, sizeof bytes);
+    return (bytes & 0x8080808080808080U) == 0;
+}
+
 size_t utf8_valid_length(const char *text, size_t length) {
     size_t at = 0;
     while (at < length) {
+        if (length - at >= 8 && are_eight_ascii(text + at)) {
+            at += 8;
+            continue;
+        }
         size_t width = (unsigned char)text[at] < 0x80 ? 1 : utf8_width(text + at, length - at);
         if (width == 0)
             break;

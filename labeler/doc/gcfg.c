@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "doc/encoding.h"
 
+#define NO_BREAK_SPACE "\u00a0"
 enum { MAX_MIB = 1, MAX_WARNINGS = 20 };
 
 typedef struct Reader {
@@ -137,7 +138,9 @@ static void warn_of_slips(Reader *reader, const char *start) {
         warn(reader, "# or ; starts a comment, which cuts this value short; "
                      "put the value in double quotes to keep all of it");
     const Buffer *word = &reader->word;
-    if (starts_with_curly_quote(start))
+    if (text_starts_with(start, NO_BREAK_SPACE) || text_ends_with(word->bytes, NO_BREAK_SPACE))
+        warn(reader, "a no-break space becomes part of the value; type a plain space");
+    else if (starts_with_curly_quote(start))
         warn(reader, "curly quotes become part of the value; use straight ones (\")");
     else if (*start == '\'' && word->length > 1 && word->bytes[word->length - 1] == '\'')
         warn(reader, "single quotes become part of the value; use double ones (\")");

@@ -56,6 +56,7 @@ static void slips_draw_a_warning_without_the_value(void) {
         {" fox;", "fox", "in:2: # or ;"},
         {" #fox", "", "in:2: # or ;"},
         {" \u201cfox\u201d", "\u201cfox\u201d", "in:2: curly quotes"},
+        {"\u00a0fox", "\u00a0fox", "in:2: a no-break space"},
         {" 'fox'", "'fox'", "in:2: single quotes"},
     };
     for (size_t i = 0; i < COUNT_OF(slips); i++) {

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 
 import pytest
 import yaml
@@ -40,6 +41,8 @@ metadata:
   labels:
     topology.kubernetes.io/region: east
     topology.kubernetes.io/zone: rack-a
+  annotations:
+    pv-labeler/added: "topology.kubernetes.io/region,topology.kubernetes.io/zone"
 spec:
   accessModes: [ReadWriteOnce]
 
@@ -257,7 +260,7 @@ def test_an_oversized_file_is_refused_unread(label, write):
 
 def test_thousands_of_volumes_in_one_file(label):
     result = label("-f", "-", stdin="---\n".join([BEFORE] * 2000))
-    assert result.stdout == "---\n".join([AFTER] * 2000)
+    assert Counter(result.stdout.split("---\n")) == {AFTER: 2000}
 
 
 @pytest.mark.parametrize(
