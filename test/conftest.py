@@ -12,6 +12,8 @@ from bed.certificates import Authority, Certificate  # noqa: E402
 from bed.control_plane import ControlPlane  # noqa: E402
 from bed.moto import Moto  # noqa: E402
 from bed.program import Serve  # noqa: E402
+from bed.world import World  # noqa: E402
+from fakes.ec2 import Ec2  # noqa: E402
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -89,3 +91,15 @@ def serve(
 
     with contextlib.ExitStack() as cleanup:
         yield start
+
+
+@pytest.fixture
+def ec2() -> Iterator[Ec2]:
+    with Ec2() as server:
+        yield server
+
+
+@pytest.fixture
+def world(cluster: ControlPlane, ec2: Ec2, serve: Callable[..., Serve]) -> World:
+    """With no nodes yet."""
+    return World(cluster, ec2, serve)

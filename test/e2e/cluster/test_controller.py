@@ -1,0 +1,168 @@
+"""The controller's care for PVs that exist, and how nodes drive it."""
+
+import json
+
+import pytest
+
+from bed import objects
+from bed.objects import BETA_ZONE, PROVISIONED_BY, REGION, ZONE, affinity, labels_of, pinned_zones
+from bed.program import run
+from bed.wait import wait_for
+from bed.world import REGION_NAME, A, B, C, add_zonal_nodes
+from fakes.ec2 import DENIED
+
+pytestmark = pytest.mark.api_only
+
+
+def versions(cluster):
+    return {each["metadata"]["name"]: each["metadata"]["resourceVersion"] for each in cluster.items("pv")}
+
+
+def test_a_backfill_batches_spares_one_missing_disk_and_makes_few_events(world):
+    cluster = world.cluster
+    add_zonal_nodes(cluster)
+    for index in range(300):
+        cluster.create(world.volume(f"pv-{index}", [A, B, C][index % 3], hidden=index == 7))
+
+    untouched = versions(cluster)
+    preview = world.run("serve", "--once", "--dry-run", expect=1)
+    assert preview.stderr.count("would patch") == 299
+    assert versions(cluster) == untouched and not cluster.items("Event")
+
+    world.ec2.requests.clear()
+    result = world.run("serve", "--once", "--kube-api-qps=0", "--log-format=json", expect=1)
+    assert world.ec2.calls <= 3
+    lines = [json.loads(line) for line in result.stderr.splitlines()]
+    assert {each["pv"] for each in lines if each["level"] == "warning"} == {"pv-7"}
+    for volume in cluster.items("pv"):
+        index = int(volume["metadata"]["name"][3:])
+        assert pinned_zones(volume) == ([] if index == 7 else [[A, B, C][index % 3]])
+    assert len(cluster.items("Event")) < 150
+    assert cluster.events("pv", "pv-7", "DiskNotFound")
+
+    cluster.delete("pv", "pv-7")
+    labelled = versions(cluster)
+    world.run("serve", "--once")
+    assert versions(cluster) == labelled
+
+
+@pytest.mark.parametrize(
+    ("policy", "pinned"), [("unbound", {"free"}), ("all", {"free", "reserved"}), ("none", set())]
+)
+def test_pin_policy(world, policy, pinned):
+    cluster = world.cluster
+    cluster.create(world.volume("free"))
+    cluster.create(world.volume("reserved", claimRef={"namespace": "default", "name": "db"}))
+    cluster.create(world.volume("ignored", annotations={"pv-labeler/ignore": "true"}))
+    world.run("serve", "--once", f"--pin={policy}")
+    volumes = {each["metadata"]["name"]: each for each in cluster.items("pv")}
+    assert {name for name, each in volumes.items() if pinned_zones(each)} == pinned
+    assert {name for name, each in volumes.items() if labels_of(each)} == {"free", "reserved"}
+
+
+def test_a_conflict_is_reported_and_nothing_is_written(world):
+    created = world.cluster.create(world.volume("wrong", nodeAffinity=affinity({ZONE: A})))
+    world.run("serve", "--once", "--on-conflict=correct", expect=1)
+    assert world.cluster.get("pv", "wrong") == created
+    message = world.wait_event("wrong", "TopologyConflict")["message"]
+    assert A in message and B in message
+
+
+@pytest.mark.tsan
+def test_only_pvs_that_wait_on_nodes_are_tried_when_nodes_change(world):
+    cluster = world.cluster
+    cluster.add_node("a", A, REGION_NAME)
+    cluster.add_node("old", labels={BETA_ZONE: B})
+    replica = world.install()
+    cluster.create(world.volume("settled", A))
+    reply = cluster.try_create(world.volume("waiting", B))
+    assert "node old has no label" in reply.warnings[-1] and not labels_of(reply.json())
+    world.wait_event("waiting", "NoMatchingNode")
+    assert "and pinned to" in world.wait_event("settled", "Labelled")["message"]
+
+    def asked():
+        return replica.metric("pv_labeler_cache_lookups_total")
+
+    wait_for(lambda: replica.metric("pv_labeler_volumes") == 2)
+    before = asked()
+    for beat in range(20):
+        condition = {"type": "Ready", "status": "True", "reason": f"Beat{beat}"}
+        cluster.patch("Node", "old/status", {"status": {"conditions": [condition]}})
+    cluster.patch("Node", "old", {"metadata": {"labels": {"team": "db"}}})
+    cluster.patch("Node", "old", {"metadata": {"labels": {ZONE: B, REGION: REGION_NAME}}})
+    assert pinned_zones(cluster.wait("pv", "waiting", pinned_zones)) == [B]
+    wait_for(lambda: replica.metric("pv_labeler_volumes", state="placed") == 2)
+    assert asked() - before == 1
+
+
+def test_the_node_that_a_volume_is_attached_to_is_never_shut_out(world):
+    cluster = world.cluster
+    add_zonal_nodes(cluster)
+    cluster.add_node("bare")
+    cluster.create(world.volume("busy", claimRef={"namespace": "default", "name": "db"}))
+    spec = {"attacher": "x", "nodeName": "bare", "source": {"persistentVolumeName": "busy"}}
+    cluster.create(objects.resource("storage.k8s.io/v1", "VolumeAttachment", "busy", spec=spec))
+    cluster.patch("VolumeAttachment", "busy/status", {"status": {"attached": True}})
+    world.start("--pin=all")
+    assert "node bare" in world.wait_event("busy", "NoMatchingNode")["message"]
+    assert not pinned_zones(cluster.get("pv", "busy"))
+
+    cluster.delete("VolumeAttachment", "busy")
+    assert pinned_zones(cluster.wait("pv", "busy", pinned_zones)) == [B]
+
+
+def test_a_site_defined_zone_waits_for_its_first_node(cluster, serve, tmp_path):
+    inventory = tmp_path / "inventory.yaml"
+    inventory.write_text("version: 1\nvolumes: [{nfs: {}, zone: nova}]\n")
+    cluster.add_node("one", "hall-1")
+    cluster.create(objects.pv("share", objects.nfs("files")))
+    replica = serve(
+        "--cloud-provider=static",
+        f"--cloud-config={inventory}",
+        f"--kubeconfig={cluster.kubeconfig}",
+        "--zone-map=nova=hall-2,hall-3",
+    )
+    replica.wait_for_log("nodes are in zone hall-1")
+    assert not labels_of(cluster.get("pv", "share"))
+    cluster.add_node("two", "hall-2")
+    volume = cluster.wait("pv", "share", pinned_zones)
+    assert labels_of(volume) == {ZONE: "hall-2__hall-3"}
+
+
+@pytest.mark.tsan
+def test_a_resync_reports_drift_and_vanished_disks_and_removes_nothing(world):
+    cluster = world.cluster
+    dynamic = {"annotations": {PROVISIONED_BY: "x"}, "nodeAffinity": affinity({ZONE: B})}
+    cluster.create(world.volume("vanishes"))
+    cluster.create(world.volume("misplaced", C, **dynamic))
+    replica = world.start("--resync=1s")
+    before = [cluster.wait("pv", name, labels_of) for name in ("vanishes", "misplaced")]
+    assert C in world.wait_event("misplaced", "TopologyConflict")["message"]
+
+    world.ec2.fail(DENIED)
+    assert "UnauthorizedOperation" in world.wait_event("vanishes", "LookupFailed")["message"]
+    assert not cluster.events("pv", "vanishes", "DiskNotFound")
+    world.ec2.remove_volume(before[0]["spec"]["awsElasticBlockStore"]["volumeID"])
+    world.ec2.heal()
+    world.wait_event("vanishes", "DiskNotFound")
+    wait_for(lambda: replica.metric("pv_labeler_missing_disks") == 1)
+    assert [cluster.get("pv", name) for name in ("vanishes", "misplaced")] == before
+
+
+def test_a_label_that_someone_spoils_is_put_right(world):
+    world.cluster.create(world.volume("edited"))
+    world.start()
+    for spoiled in (A, None):
+        world.cluster.wait("pv", "edited", pinned_zones)
+        world.cluster.patch("pv", "edited", {"metadata": {"labels": {ZONE: spoiled}}})
+        assert world.cluster.wait("pv", "edited", lambda each: labels_of(each).get(ZONE) == B)
+
+
+def test_missing_rights_are_named(cluster, serve):
+    kubeconfig = f"--kubeconfig={cluster.kubeconfig_for('nobody')}"
+    assert "persistentvolumes" in run("serve", "--once", kubeconfig, expect=2).stderr
+
+    replica = serve(kubeconfig, wait=False)
+    replica.wait_for_log("nodes")
+    replica.wait_until(lambda: replica.status.answers("/healthz"), "it was alive")
+    assert "nodes have not been listed" in replica.status.request("GET", "/readyz").text

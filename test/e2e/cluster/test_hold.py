@@ -1,0 +1,172 @@
+"""The hold, on the real binder and scheduler. Disks are in zone B, and every pod prefers A."""
+
+import pytest
+
+from bed import objects
+from bed.objects import HELD, PROVISIONED_BY, REGION, ZONE, affinity, labels_of, pinned_zones
+from bed.program import run
+from bed.wait import wait_for
+from bed.world import REGION_NAME, A, B, add_zonal_nodes, is_held
+from fakes.ec2 import DENIED
+from fakes.server import Fault
+
+RESTORED = {"velero.io/restore-name": "nightly"}
+BIND_COMPLETED = {"pv.kubernetes.io/bind-completed": "yes"}
+
+
+def create_scenario(world, name):
+    """A held PV, its claim and its pod, each scenario in a storage class of its own."""
+    cluster = world.cluster
+    provisioner = "example.com/fresh" if "provisioner" in name else "kubernetes.io/no-provisioner"
+    cluster.create(objects.storage_class(name, provisioner, wait="wffc" in name))
+    volume = world.volume(name, hidden=True, storageClassName=name)
+    volume["spec"]["persistentVolumeReclaimPolicy"] = "Delete"
+    claim = objects.claim(name, storageClassName=name)
+    if "volume-name" in name or "restored" in name:
+        claim["spec"]["volumeName"] = name
+    if "restored" in name:
+        volume["metadata"] |= {"labels": RESTORED, "annotations": {PROVISIONED_BY: provisioner}}
+        claim["metadata"]["annotations"] = BIND_COMPLETED
+    if "reserved" in name:
+        volume["spec"]["claimRef"] = objects.claim_ref(claim)
+    if "uid" in name:
+        volume["spec"]["claimRef"] = objects.claim_ref(cluster.create(claim))
+    assert is_held(cluster.create(volume))
+    if "uid" in name:
+        cluster.wait_phase("pvc", name, "Bound")
+    else:
+        cluster.wait_phase("pv", name, "Available")
+        cluster.create(claim)
+    cluster.create(objects.pod(name, name, prefer_zone=A))
+
+
+@pytest.mark.parametrize("migrated", [False, True], ids=["plain", "migrated"])
+def test_no_held_pv_is_used_and_each_ends_in_its_zone(world, migrated):
+    cluster = world.cluster
+    scenarios = [
+        "immediate",
+        "wffc",
+        "volume-name",
+        "reserved",
+        "reserved-wffc",
+        "uid",
+        "restored",
+        "immediate-provisioner",
+        "reserved-provisioner",
+        "reserved-wffc-provisioner",
+    ]
+    add_zonal_nodes(cluster, migrated)
+    replica = world.install()
+    for name in scenarios:
+        create_scenario(world, name)
+
+    for name in scenarios:
+        assert cluster.wait_unschedulable(name)
+        assert "vol-" in world.wait_event(name, "Held")["message"]
+    assert not [each for each in cluster.items("Pod") if each["spec"].get("nodeName")]
+    bound = [each for each in cluster.items("pvc") if each["status"]["phase"] == "Bound"]
+    assert [each["metadata"]["name"] for each in bound] == ["uid"]
+    wait_for(lambda: replica.metric("pv_labeler_held_volumes") == len(scenarios))
+
+    world.reveal()
+    for name in scenarios:
+        assert cluster.wait_scheduled(name) == B, name
+        volume = cluster.get("pv", name)
+        assert volume["spec"]["claimRef"]["name"] == name
+        assert pinned_zones(volume) == [B] and labels_of(volume)[REGION] == REGION_NAME
+        assert HELD not in labels_of(volume)
+        assert B in world.wait_event(name, "Released")["message"]
+    assert replica.metric("pv_labeler_held_volumes") == 0
+    assert "pv-labeler/volume-released-at" in cluster.wait(
+        "pvc", "immediate", lambda each: len(each["metadata"]["annotations"]) > 2
+    )["metadata"]["annotations"]
+
+
+@pytest.mark.api_only
+def test_a_hold_outlasts_kubectl_and_ends_when_told(world):
+    cluster = world.cluster
+    add_zonal_nodes(cluster)
+    replica = world.install()
+    names = ["label", "command", "after-uninstall"]
+    manifests = {name: world.volume(name, hidden=True, labels={REGION: "mine"}) for name in names}
+    document = {"apiVersion": "v1", "kind": "List", "items": list(manifests.values())}
+    assert "held until" in cluster.kubectl("apply", "-f-", stdin=document).stderr
+    for verb in (["apply"], ["apply", "--server-side", "--force-conflicts"], ["replace"]):
+        cluster.kubectl(*verb, "-f-", stdin=document)
+        assert labels_of(cluster.get("pv", "label")) == {HELD: "true", REGION: "pv-labeler-held"}
+    cluster.kubectl("label", "pv", "label", f"{HELD}-")
+    assert is_held(cluster.get("pv", "label"))
+
+    cluster.kubectl("label", "--overwrite", "pv", "label", f"{HELD}=false")
+    assert "command released" in world.run("release", "pv/command").stdout
+    assert "is not held" in world.run("release", "command").stdout
+    assert "not found" in world.run("release", "absent", expect=1).stderr
+    replica.stop()
+    released = run("release", "--all", f"--kubeconfig={cluster.kubeconfig}", expect=0)
+    assert released.stdout == "persistentvolume/after-uninstall released\n"
+    for name in names:
+        volume = cluster.get("pv", name)
+        assert labels_of(volume) == {REGION: "mine"}
+        assert not [key for key in volume["metadata"].get("annotations", {}) if "pv-labeler" in key]
+
+
+@pytest.mark.api_only
+def test_the_controller_finishes_a_hold_that_was_ended_while_it_was_away(world):
+    marks = {HELD: "false", REGION: "pv-labeler-held"}
+    annotations = {"pv-labeler/held-region": "mine"}
+    world.cluster.create(world.volume("half", hidden=True, labels=marks, annotations=annotations))
+    world.run("serve", "--once", expect=1)
+    assert labels_of(world.cluster.get("pv", "half")) == {REGION: "mine"}
+
+
+@pytest.mark.api_only
+def test_a_hold_times_out_and_the_pv_is_still_pinned_later(world):
+    world.install("--hold-timeout=2s")
+    assert is_held(world.cluster.create(world.volume("slow", hidden=True)))
+    assert not labels_of(world.cluster.wait("pv", "slow", lambda each: not is_held(each)))
+    assert "not pinned" in world.wait_event("slow", "Released")["message"]
+    world.reveal()
+    assert pinned_zones(world.cluster.wait("pv", "slow", pinned_zones)) == [B]
+
+
+@pytest.mark.api_only
+def test_what_is_held_admitted_and_refused_when_the_cloud_denies(world):
+    cluster = world.cluster
+    world.install()
+    world.ec2.fail(DENIED)
+    replies = {
+        name: cluster.try_create(volume)
+        for name, volume in {
+            "plain": world.volume("plain"),
+            "pinned": world.volume("pinned", nodeAffinity=affinity({ZONE: B})),
+            "dynamic": world.volume("dynamic", annotations={PROVISIONED_BY: "x"}),
+            "own": world.volume("own", nodeAffinity=affinity({"disk": "ssd"})),
+            "malformed": objects.pv("malformed", objects.ebs("disk-1")),
+        }.items()
+    }
+    refused = replies.pop("own")
+    assert refused.status == 403 and "UnauthorizedOperation" in refused.text
+    assert [name for name, reply in replies.items() if is_held(reply.json())] == ["plain"]
+    assert "disk-1" in replies.pop("malformed").warnings[-1]
+    for reply in replies.values():
+        assert "UnauthorizedOperation" in reply.warnings[-1]
+        assert "not found" not in reply.warnings[-1]
+
+    assert "UnauthorizedOperation" in world.wait_event("plain", "Held", count=2)["message"]
+    assert "UnauthorizedOperation" in world.wait_event("dynamic", "LookupFailed")["message"]
+    assert "UnauthorizedOperation" in cluster.kubectl("describe", "pv", "plain").stdout
+    world.wait_event("malformed", "InvalidVolumeID")
+
+
+@pytest.mark.api_only
+def test_a_throttled_burst_is_held_and_the_controller_waits_as_asked(world):
+    world.install(failurePolicy="Fail", timeoutSeconds=2)
+    world.ec2.fail(Fault(429, retry_after=5), times=1)
+    replies = [world.cluster.try_create(world.volume(f"burst-{index}")) for index in range(10)]
+    held = [reply.json() for reply in replies if is_held(reply.json())]
+    assert all(reply.ok for reply in replies) and held
+    for reply in replies:
+        name = reply.json()["metadata"]["name"]
+        assert not is_held(world.cluster.wait("pv", name, pinned_zones))
+    # No call during the pause, and few after it.
+    assert world.ec2.calls <= 4 + len(replies) - len(held)

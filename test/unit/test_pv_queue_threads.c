@@ -1,0 +1,121 @@
+#include <stdatomic.h>
+
+#include "base/clock.h"
+#include "daemon/pv_queue.h"
+#include "daemon/pv_record.h"
+#include "net/thread.h"
+#include "unit.h"
+
+static const Value *pv_in(Arena *arena, const char *name, int version, const char *phase) {
+    Value *pv = value_with(arena, NULL, "metadata.name", value_new_string(arena, name));
+    pv = value_with(arena, pv, "metadata.resourceVersion", value_new_integer(arena, version));
+    return value_with(arena, pv, "status.phase", value_new_string(arena, phase));
+}
+
+static void see(PvQueue *queue, const char *name, int version, const char *phase) {
+    SCRATCH(arena);
+    pv_queue_upsert(queue, arena, pv_in(arena, name, version, phase));
+}
+
+/* The PV that is due now, or NULL. */
+static const Value *take(PvQueue *queue, PvTurn *ret_turn) {
+    return pv_queue_take(queue, ret_turn, 1, true, 0) ? pv_queue_read(queue, test_arena, ret_turn) : NULL;
+}
+
+static void our_own_write_needs_no_turn_but_its_undoing_does(void) {
+    for (int echo_first = 0; echo_first <= 1; echo_first++) {
+        PvQueue *queue = pv_queue_new();
+        PvTurn turn;
+        see(queue, "a", 1, "before");
+        CU_ASSERT_PTR_NOT_NULL_FATAL(take(queue, &turn));
+        PvResult wrote = {.written = pv_record_digest(test_arena, pv_in(test_arena, "a", 0, "after"))};
+        if (echo_first)
+            see(queue, "a", 2, "after");
+        pv_queue_finish(queue, &turn, &wrote);
+        see(queue, "a", 2, "after");
+        see(queue, "a", 3, "after");
+        CU_ASSERT_PTR_NULL(take(queue, &turn));
+
+        see(queue, "a", 4, "before");
+        CU_ASSERT_PTR_NOT_NULL_FATAL(take(queue, &turn));
+        pv_queue_finish(queue, &turn, &wrote);
+        see(queue, "a", 6, "before"); /* a new listing skipped the echo */
+        CU_ASSERT_PTR_NOT_NULL(take(queue, &turn));
+        pv_queue_free(queue);
+    }
+}
+
+static void a_change_of_nodes_during_a_turn_is_not_lost(void) {
+    PvQueue *queue = pv_queue_new();
+    PvTurn turn;
+    see(queue, "a", 1, "x");
+    CU_ASSERT_PTR_NOT_NULL_FATAL(take(queue, &turn));
+    pv_queue_nodes_changed(queue, NULL);
+    pv_queue_finish(queue, &turn, &(PvResult){.next = NEXT_NODES});
+    CU_ASSERT_PTR_NOT_NULL_FATAL(take(queue, &turn));
+    pv_queue_finish(queue, &turn, &(PvResult){.next = NEXT_NODES});
+    CU_ASSERT_PTR_NULL(take(queue, &turn));
+    pv_queue_free(queue);
+}
+
+static void a_listing_drops_what_has_gone_and_a_stale_read_changes_nothing(void) {
+    PvQueue *queue = pv_queue_new();
+    PvTurn turn;
+    see(queue, "gone", 1, "x");
+    pv_queue_list_begin(queue);
+    see(queue, "kept", 5, "new");
+    pv_queue_list_end(queue);
+    pv_queue_refresh(queue, test_arena, pv_in(test_arena, "kept", 4, "old"), true);
+    pv_queue_refresh(queue, test_arena, pv_in(test_arena, "gone", 9, "x"), true);
+    ASSERT_TEXT(value_path_text(take(queue, &turn), "status.phase"), "new");
+    CU_ASSERT_PTR_NULL(take(queue, &turn));
+    pv_queue_free(queue);
+}
+
+enum { NAMES = 20, WORKERS = 4 };
+
+typedef struct Race {
+    PvQueue *queue;
+    atomic_bool over;
+    int64_t last_handled[NAMES]; /* unguarded: TSan objects if two workers share a PV */
+} Race;
+
+static void *work(void *context) {
+    Race *race = context;
+    while (!race->over || pv_queue_counts(race->queue).due > 0) {
+        SCRATCH(arena);
+        PvTurn turn;
+        if (!pv_queue_take(race->queue, &turn, 1, true, clock_now_ms() + 5))
+            continue;
+        const Value *pv = pv_queue_read(race->queue, arena, &turn);
+        if (pv)
+            race->last_handled[value_integer(value_path(pv, "metadata.name"), 0)] = turn.version;
+        pv_queue_finish(race->queue, &turn, &(PvResult){.next = pv ? NEXT_NOTHING : NEXT_AGAIN});
+    }
+    return NULL;
+}
+
+static void the_last_state_of_each_pv_gets_a_turn(void) {
+    Race race = {.queue = pv_queue_new()};
+    pthread_t workers[WORKERS];
+    for (int i = 0; i < WORKERS; i++)
+        workers[i] = thread_start("worker", work, &race);
+    int64_t last_seen[NAMES] = {0};
+    for (int version = 1; version <= 5000; version++) {
+        uint32_t name = unit_random(NAMES);
+        see(race.queue, arena_printf(test_arena, "%u", name), version, arena_printf(test_arena, "%d", version));
+        last_seen[name] = version;
+    }
+    race.over = true;
+    for (int i = 0; i < WORKERS; i++)
+        pthread_join(workers[i], NULL);
+    for (int i = 0; i < NAMES; i++)
+        CU_ASSERT_EQUAL(race.last_handled[i], last_seen[i]);
+    CU_ASSERT_EQUAL(pv_queue_counts(race.queue).by_outcome[OUTCOME_LEFT_ALONE], NAMES);
+    pv_queue_free(race.queue);
+}
+
+UNIT_MAIN(TEST(our_own_write_needs_no_turn_but_its_undoing_does),
+          TEST(a_change_of_nodes_during_a_turn_is_not_lost),
+          TEST(a_listing_drops_what_has_gone_and_a_stale_read_changes_nothing),
+          TEST(the_last_state_of_each_pv_gets_a_turn))
