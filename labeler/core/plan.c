@@ -309,7 +309,10 @@ Plan plan_pv(Arena *arena, const PlanInput *input, const Policy *policy) {
     /* From now on a dynamic PV that we pinned is labelled by its affinity; settle that at once. */
     if (pv->dynamic && planner.draft.affinity != pv->affinity) {
         Pv pinned = pv_read(arena, planner.plan.object);
-        PlanInput again = {.pv = &pinned, .stored = input->stored, .nodes = input->nodes, .attached = input->attached};
+        PlanInput again = {.pv = &pinned,
+                           .stored = input->stored,
+                           .nodes = input->nodes,
+                           .attached = input->attached};
         planner.plan.object = plan_pv(arena, &again, policy).object;
     }
     return planner.plan;

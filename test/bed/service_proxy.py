@@ -6,6 +6,7 @@ import select
 import socket
 import socketserver
 import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import Self
 
@@ -20,6 +21,7 @@ class ServiceProxy(socketserver.ThreadingTCPServer):
         super().__init__(address, socketserver.BaseRequestHandler)
         self._backends = backends
         self._turns = itertools.count()
+        self._silent_until = self._reset_at = 0.0
 
     def __enter__(self) -> Self:
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -29,19 +31,31 @@ class ServiceProxy(socketserver.ThreadingTCPServer):
         self.shutdown()
         self.server_close()
 
+    def cut(self, also_new_for: float = 0) -> None:
+        """Open connections go silent for good, and never close; so do new ones for a while."""
+        self._silent_until = time.monotonic() + also_new_for
+
+    def reset(self) -> None:
+        """Closes the connections that were cut."""
+        self._reset_at = time.monotonic()
+
     def finish_request(self, client: socket.socket, _: object) -> None:
+        opened = time.monotonic()
         if ports := self._backends():
             address = ("127.0.0.1", ports[next(self._turns) % len(ports)])
             with contextlib.suppress(OSError), socket.create_connection(address) as backend:
-                _relay(client, backend)
+                _relay(client, backend, lambda: opened < self._silent_until)
+                while opened < self._silent_until and self._reset_at < opened:
+                    if select.select([client], [], [], 0.1)[0] and not client.recv(65536):
+                        break
 
 
-def _relay(client: socket.socket, backend: socket.socket) -> None:
+def _relay(client: socket.socket, backend: socket.socket, is_cut: Callable[[], bool]) -> None:
     peers = {client: backend, backend: client}
     for end in peers:
         end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     while True:
         for source in select.select(list(peers), [], [])[0]:
-            if not (data := source.recv(65536)):
+            if is_cut() or not (data := source.recv(65536)):
                 return
             peers[source].sendall(data)

@@ -4,14 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from fakes.ec2 import Ec2
-
 from bed import objects
 from bed.control_plane import ControlPlane
 from bed.helm import install_admission
 from bed.objects import HELD, Object, labels_of
 from bed.program import Result, Serve, run
 from bed.wait import wait_for
+from fakes.ec2 import Ec2
 
 REGION_NAME = "us-west-2"
 A, B, C = (REGION_NAME + letter for letter in "abc")

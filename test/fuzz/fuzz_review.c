@@ -1,7 +1,7 @@
 /* An AdmissionReview through every decision of the webhook, and the controller's packing. */
+#include "base/log.h"
 #include "daemon/admission.h"
 #include "daemon/compact.h"
-#include "base/log.h"
 #include "doc/json.h"
 #include "fuzz.h"
 
@@ -20,9 +20,11 @@ static void decide_new_pv(Arena *arena, const AdmissionOptions *options, const R
     Pv pv = pv_read(arena, review->object);
     Nodes nodes = {&(Node){.name = "node", .labels = pv.annotations}, 1};
     for (size_t i = 0; i < COUNT_OF(statuses); i++) {
-        Answer answer = {.status = statuses[i], .zones = {zones, 2}, .region = "r", .well_known_zones = true};
+        Answer answer = {
+            .status = statuses[i], .zones = {zones, 2}, .region = "r", .well_known_zones = true};
         PlanInput input = {.pv = &pv, .answer = &answer, .nodes = &nodes};
-        require_readable_reply(arena, review, admission_decide_new_pv(arena, options, review, &input));
+        require_readable_reply(arena, review,
+                               admission_decide_new_pv(arena, options, review, &input));
     }
 }
 

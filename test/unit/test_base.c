@@ -10,7 +10,8 @@ static void durations_follow_go(void) {
     static const struct {
         const char *text;
         int64_t ms;
-    } good[] = {{"0", 0}, {"90s", 90000}, {"1h30m", 5400000}, {"1.5s", 1500}, {".1s", 100}, {"250ms", 250}};
+    } good[] = {{"0", 0},       {"90s", 90000}, {"1h30m", 5400000},
+                {"1.5s", 1500}, {".1s", 100},   {"250ms", 250}};
     static const char *const bad[] = {"", "5", "-1s", "1d", "s", "1e3s", "1s ", "9999999999h"};
     int64_t ms = -1;
     for (size_t i = 0; i < COUNT_OF(good); i++)
@@ -30,7 +31,8 @@ static void timestamps_keep_fraction_and_offset(void) {
 }
 
 static void text_stays_text(void) {
-    ASSERT_TEXT(text_printable(test_arena, "a\x1b[2J\n\xc2\x9b\xffé"), "a\\x1b[2J\\x0a\\xc2\\x9b\\xffé");
+    ASSERT_TEXT(text_printable(test_arena, "a\x1b[2J\n\xc2\x9b\xffé"),
+                "a\\x1b[2J\\x0a\\xc2\\x9b\\xffé");
     ASSERT_TEXT(text_shorten(test_arena, "ééééé", 8), "éé...");
     ASSERT_TEXT(url_escape(test_arena, "a/../b?c=é"), "a%2F..%2Fb%3Fc%3D%C3%A9");
     CU_ASSERT_EQUAL(utf8_valid_length("ok\xed\xa0\x80", 5), 2);
@@ -92,7 +94,8 @@ static void bucket_holds_its_rate(void) {
 }
 
 static void metrics_escape_labels_and_add_up(void) {
-    static Metric waits = {.name = "waits", .help = "Waits.", .type = METRIC_HISTOGRAM, .labels = {"by"}};
+    static Metric waits = {
+        .name = "waits", .help = "Waits.", .type = METRIC_HISTOGRAM, .labels = {"by"}};
     metric_record(&waits, 0.5, "a\"b");
     metric_record(&waits, 99, "a\"b");
     AUTO(buffer_done) Buffer text = {0};

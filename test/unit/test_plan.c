@@ -40,9 +40,10 @@ static const Value *parse(const char *text) {
 }
 
 static Pv read_pv(const char *metadata, const char *spec, const char *phase) {
-    return pv_read(test_arena,
-                   parse(arena_printf(test_arena, "{metadata: {%s}, spec: {%s}, status: {phase: '%s'}}",
-                                      text_or(metadata, ""), spec, text_or(phase, ""))));
+    return pv_read(
+        test_arena,
+        parse(arena_printf(test_arena, "{metadata: {%s}, spec: {%s}, status: {phase: '%s'}}",
+                           text_or(metadata, ""), spec, text_or(phase, ""))));
 }
 
 static Plan plan_of(Example example) {
@@ -76,7 +77,8 @@ static void assert_topology(Plan plan, const char *labels, const char *terms, un
                              parse(arena_printf(test_arena, "[%s]", terms))};
     for (size_t i = 0; i < COUNT_OF(actual); i++) {
         const Value *shown = value_equal(actual[i], wanted[i]) ? wanted[i] : actual[i];
-        unit_assert_text(json_format(test_arena, shown), json_format(test_arena, wanted[i]), __FILE__, line);
+        unit_assert_text(json_format(test_arena, shown), json_format(test_arena, wanted[i]),
+                         __FILE__, line);
     }
 }
 #define ASSERT_TOPOLOGY(plan, labels, terms) assert_topology(plan, labels, terms, __LINE__)
@@ -95,7 +97,8 @@ static void a_zone_with_no_node_is_written_only_if_its_name_is_certain(void) {
 }
 
 static void no_node_of_the_zone_is_shut_out(void) {
-    ASSERT_TOPOLOGY(PLAN(.spec = EBS, .zones = "b", .nodes = "[{" Z ": b}]"), Z ": b", TERM(IN(Z, "b")));
+    ASSERT_TOPOLOGY(PLAN(.spec = EBS, .zones = "b", .nodes = "[{" Z ": b}]"), Z ": b",
+                    TERM(IN(Z, "b")));
     ASSERT_TOPOLOGY(PLAN(.spec = EBS, .zones = "b", .nodes = "[{" BETA_ZONE_KEY ": b}]"), "", "");
     ASSERT_TOPOLOGY(PLAN(.spec = EBS, .zones = "b", .nodes = "[{" BETA_ZONE_KEY ": a}]"), "", "");
 
@@ -106,16 +109,18 @@ static void no_node_of_the_zone_is_shut_out(void) {
 
 static void a_csi_volume_is_pinned_by_the_key_that_nodes_carry(void) {
 #define VSPHERE_KEY "topology.csi.vmware.com/k8s-zone"
-    Plan plan = PLAN(.spec = CSI("csi.vsphere.vmware.com"), .phase = "Bound", .zones = "rack-a",
-                     .nodes = "[{" VSPHERE_KEY ": rack-a}]", .site_defined = true, .policy.pin = PIN_ALL);
+    Plan plan =
+        PLAN(.spec = CSI("csi.vsphere.vmware.com"), .phase = "Bound", .zones = "rack-a",
+             .nodes = "[{" VSPHERE_KEY ": rack-a}]", .site_defined = true, .policy.pin = PIN_ALL);
     ASSERT_TOPOLOGY(plan, Z ": rack-a", TERM(IN(VSPHERE_KEY, "rack-a")));
 }
 
 static void a_pinned_pv_is_labelled_with_the_nodes_names(void) {
 #define CINDER_TERM TERM(IN("topology.cinder.csi.openstack.org/zone", "nova"))
-    ASSERT_TOPOLOGY(PLAN(.spec = CSI("x") AFFINITY(CINDER_TERM),
-                         .nodes = "[{topology.cinder.csi.openstack.org/zone: nova, " Z ": hall, " R ": r}]"),
-                    Z ": hall, " R ": r", CINDER_TERM);
+    ASSERT_TOPOLOGY(
+        PLAN(.spec = CSI("x") AFFINITY(CINDER_TERM),
+             .nodes = "[{topology.cinder.csi.openstack.org/zone: nova, " Z ": hall, " R ": r}]"),
+        Z ": hall, " R ": r", CINDER_TERM);
     ASSERT_TOPOLOGY(PLAN(.spec = CSI("x") AFFINITY(CINDER_TERM)), "", CINDER_TERM);
 
     /* Zone c has no node yet, and must not be shut out. */
@@ -127,9 +132,12 @@ static void a_pinned_pv_is_labelled_with_the_nodes_names(void) {
 static void a_zone_redundant_disk_gets_the_region_only(void) {
 #define AZURE_KEY "topology.disk.csi.azure.com/zone"
 #define ZRS_TERMS TERM(IN(AZURE_KEY, "r-1")) "," TERM(IN(AZURE_KEY, "''"))
-    const char *nodes = "[{" AZURE_KEY ": r-1, " Z ": r-1, " R ": r}, {" AZURE_KEY ": '', " Z ": '0', " R ": r}]";
-    ASSERT_TOPOLOGY(PLAN(DYNAMIC, CSI("x") AFFINITY(ZRS_TERMS), .nodes = nodes), R ": r", ZRS_TERMS);
-    ASSERT_TOPOLOGY(PLAN(.spec = CSI("x") AFFINITY(ZRS_TERMS), .zones = "", .nodes = nodes), R ": r", ZRS_TERMS);
+    const char *nodes =
+        "[{" AZURE_KEY ": r-1, " Z ": r-1, " R ": r}, {" AZURE_KEY ": '', " Z ": '0', " R ": r}]";
+    ASSERT_TOPOLOGY(PLAN(DYNAMIC, CSI("x") AFFINITY(ZRS_TERMS), .nodes = nodes), R ": r",
+                    ZRS_TERMS);
+    ASSERT_TOPOLOGY(PLAN(.spec = CSI("x") AFFINITY(ZRS_TERMS), .zones = "", .nodes = nodes),
+                    R ": r", ZRS_TERMS);
 }
 
 static void a_stale_zone_label_goes_only_on_create(void) {
@@ -138,44 +146,53 @@ static void a_stale_zone_label_goes_only_on_create(void) {
     Plan stored = PLAN(stale, EBS, "Bound", .zones = "");
     ASSERT_TOPOLOGY(stored, Z ": a, " R ": r", "");
     CU_ASSERT_EQUAL(stored.warnings.count, 1);
-    ASSERT_TOPOLOGY(PLAN("labels: {" Z ": b__a}", EBS, "Bound", .zones = "a__b"), Z ": b__a, " R ": r", "");
+    ASSERT_TOPOLOGY(PLAN("labels: {" Z ": b__a}", EBS, "Bound", .zones = "a__b"),
+                    Z ": b__a, " R ": r", "");
 }
 
 static void a_gce_disks_address_is_kept(void) {
     ASSERT_TOPOLOGY(PLAN(.spec = GCE, .phase = "Bound", .zones = "b"), R ": r", "");
-    ASSERT_TOPOLOGY(PLAN("labels: {" Z ": a__b}", .spec = GCE AFFINITY(TERM(IN(Z, "a")))), Z ": a__b", TERM(IN(Z, "a")));
+    ASSERT_TOPOLOGY(PLAN("labels: {" Z ": a__b}", .spec = GCE AFFINITY(TERM(IN(Z, "a")))),
+                    Z ": a__b", TERM(IN(Z, "a")));
 }
 
 static void correcting_keeps_the_other_expressions(void) {
-    Plan plan = PLAN(.spec = EBS AFFINITY(TERM(IN(Z, "a") "," IN("os", "linux")) "," TERM(IN("os", "linux") "," IN(EBS_KEY, "c"))),
+    Plan plan = PLAN(.spec = EBS AFFINITY(TERM(IN(Z, "a") "," IN("os", "linux")) "," TERM(
+                         IN("os", "linux") "," IN(EBS_KEY, "c"))),
                      .zones = "b", .policy.on_conflict = ON_CONFLICT_CORRECT);
     ASSERT_TOPOLOGY(plan, Z ": b, " R ": r", TERM(IN("os", "linux") "," IN(R, "r") "," IN(Z, "b")));
-    Plan excluded = PLAN(.spec = EBS AFFINITY(TERM("{key: " Z ", operator: NotIn, values: [b]}")), .zones = "b");
+    Plan excluded = PLAN(.spec = EBS AFFINITY(TERM("{key: " Z ", operator: NotIn, values: [b]}")),
+                         .zones = "b");
     CU_ASSERT_EQUAL(excluded.outcome, OUTCOME_CONFLICT);
 }
 
 static void only_some_dynamic_pvs_are_asked_about(void) {
     Pv everywhere = read_pv(DYNAMIC, CSI("x"), NULL);
     Pv pinned = read_pv(DYNAMIC, EBS AFFINITY(TERM(IN(Z, "a"))), NULL);
-    Pv restored = read_pv(DYNAMIC ", labels: {" RESTORE_LABEL ": x}", EBS AFFINITY(TERM(IN(Z, "a"))), NULL);
+    Pv restored =
+        read_pv(DYNAMIC ", labels: {" RESTORE_LABEL ": x}", EBS AFFINITY(TERM(IN(Z, "a"))), NULL);
     Pv leaving = read_pv("deletionTimestamp: now", EBS, NULL);
-    CU_ASSERT(!plan_wants_answer(&everywhere, NULL, false) && plan_wants_answer(&everywhere, NULL, true));
+    CU_ASSERT(!plan_wants_answer(&everywhere, NULL, false) &&
+              plan_wants_answer(&everywhere, NULL, true));
     CU_ASSERT_FALSE(plan_wants_answer(&pinned, NULL, false));
     CU_ASSERT(plan_wants_answer(&restored, NULL, false));
     CU_ASSERT_FALSE(plan_wants_answer(&leaving, NULL, true));
 }
 
 static void a_held_pv_is_released_with_its_own_region_if_it_needs_nothing(void) {
-    const char *held = "labels: {" HELD_LABEL ": 'true', " R ": " HELD_REGION "}, annotations: {" HELD_REGION_ANNOTATION ": mine}";
+    const char *held = "labels: {" HELD_LABEL ": 'true', " R ": " HELD_REGION
+                       "}, annotations: {" HELD_REGION_ANNOTATION ": mine}";
     ASSERT_TOPOLOGY(PLAN(held, EBS, "Available", .zones = NULL), R ": mine", "");
-    ASSERT_TOPOLOGY(PLAN(held, EBS, "Available", "b", .nodes = "[{" BETA_ZONE_KEY ": b}]"), R ": mine", "");
+    ASSERT_TOPOLOGY(PLAN(held, EBS, "Available", "b", .nodes = "[{" BETA_ZONE_KEY ": b}]"),
+                    R ": mine", "");
     ASSERT_TOPOLOGY(PLAN(held, EBS, "Bound", "b", .policy.pin = PIN_NONE), Z ": b, " R ": r",
                     TERM(IN(R, "r") "," IN(Z, "b")));
     CU_ASSERT_EQUAL(PLAN(held, EBS, "Bound", "", .status = PVL_DENIED).outcome, OUTCOME_HELD);
 }
 
 static void an_update_with_another_affinity_is_left_to_the_api_server(void) {
-    Pv stored = pv_read(test_arena, PLAN(.spec = EBS AFFINITY(TERM(IN("os", "linux"))), .zones = "b").object);
+    Pv stored = pv_read(test_arena,
+                        PLAN(.spec = EBS AFFINITY(TERM(IN("os", "linux"))), .zones = "b").object);
     Pv other = read_pv(NULL, EBS AFFINITY(TERM(IN("os", "windows"))), NULL);
     CU_ASSERT_PTR_EQUAL(plan_update(test_arena, &stored, &other, false), other.object);
 }

@@ -17,7 +17,8 @@
 enum { ROUNDS = 20000 };
 
 static const char *const zones[] = {"r-a", "r-b", "r-c", "odd__zone", LONG_ZONE};
-static const char *const zone_keys[] = {ZONE_KEY, ZONE_KEY, BETA_ZONE_KEY, "topology.ebs.csi.aws.com/zone"};
+static const char *const zone_keys[] = {ZONE_KEY, ZONE_KEY, BETA_ZONE_KEY,
+                                        "topology.ebs.csi.aws.com/zone"};
 static const char *const regions[] = {"r", "r", "r", "elsewhere"};
 
 typedef struct Scene {
@@ -46,8 +47,9 @@ static const Value *some_term(Arena *arena) {
     for (uint32_t left = 1 + unit_random(2); left > 0; left--) {
         Strings other = {0};
         strings_append(&other, arena, PICK(regions));
-        Value *expression = one_in(2) ? expression_new_in(arena, PICK(zone_keys), some_zones(arena))
-                                      : expression_new_in(arena, one_in(2) ? REGION_KEY : "disk", other);
+        Value *expression = one_in(2)
+                                ? expression_new_in(arena, PICK(zone_keys), some_zones(arena))
+                                : expression_new_in(arena, one_in(2) ? REGION_KEY : "disk", other);
         value_set_text(arena, expression, "operator", PICK(relations));
         value_append(arena, expressions, expression);
     }
@@ -130,7 +132,8 @@ static void fill_scene(Arena *arena, Scene *scene) {
     scene->input.nodes = one_in(4) ? NULL : &scene->nodes;
     if (scene->input.stored && scene->input.nodes && scene->nodes.count > 0 && one_in(3))
         scene->input.attached = (Nodes){scene->nodes.items, 1};
-    scene->policy = (Policy){.on_conflict = unit_random(3), .on_failure = unit_random(3), .pin = unit_random(3)};
+    scene->policy = (Policy){
+        .on_conflict = unit_random(3), .on_failure = unit_random(3), .pin = unit_random(3)};
 }
 
 typedef bool Property(Arena *arena, const Scene *scene, const Plan *plan);
@@ -175,7 +178,8 @@ static bool writes_only_legal_values(Arena *arena, const Scene *scene, const Pla
         if (value_count(expressions) == 0)
             return false;
         for (size_t j = 0; j < value_count(expressions); j++)
-            if (!is_label_value(value_text(value_at(value_get(value_at(expressions, j), "values"), 0))))
+            if (!is_label_value(
+                    value_text(value_at(value_get(value_at(expressions, j), "values"), 0))))
                 return false;
     }
     return true;
@@ -189,7 +193,8 @@ static const Value *untouchable_part(Arena *arena, const Scene *scene, const Val
     return may_pin ? value_with(arena, object, "spec.nodeAffinity", NULL) : object;
 }
 
-static bool keeps_a_stored_affinity_and_all_else(Arena *arena, const Scene *scene, const Plan *plan) {
+static bool keeps_a_stored_affinity_and_all_else(Arena *arena, const Scene *scene,
+                                                 const Plan *plan) {
     return value_equal(untouchable_part(arena, scene, scene->pv.object),
                        untouchable_part(arena, scene, plan->object));
 }
@@ -201,7 +206,8 @@ static bool fits(Arena *arena, const Value *object, const Node *node) {
 }
 
 /* Judged by the model of the scheduler, which is tested against the real one. */
-static bool shuts_out_no_node_that_can_use_the_disk(Arena *arena, const Scene *scene, const Plan *plan) {
+static bool shuts_out_no_node_that_can_use_the_disk(Arena *arena, const Scene *scene,
+                                                    const Plan *plan) {
     if (!scene->input.nodes || plan->outcome == OUTCOME_HELD || scene->pv.held)
         return true;
     bool asked = plan_wants_answer(&scene->pv, NULL, false) && scene->answer.status == PVL_OK;
@@ -224,7 +230,8 @@ static bool survives_the_original_manifest(Arena *arena, const Scene *scene, con
     return value_equal(updated.affinity, stored.affinity) && (updated.held || !stored.held);
 }
 
-static bool needs_no_more_than_the_controller_keeps(Arena *arena, const Scene *scene, const Plan *plan) {
+static bool needs_no_more_than_the_controller_keeps(Arena *arena, const Scene *scene,
+                                                    const Plan *plan) {
     if (!scene->input.stored)
         return true;
     AUTO(free) char *packed = pv_record_pack(arena, scene->pv.object);

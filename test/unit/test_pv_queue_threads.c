@@ -19,7 +19,8 @@ static void see(PvQueue *queue, const char *name, int version, const char *phase
 
 /* The PV that is due now, or NULL. */
 static const Value *take(PvQueue *queue, PvTurn *ret_turn) {
-    return pv_queue_take(queue, ret_turn, 1, true, 0) ? pv_queue_read(queue, test_arena, ret_turn) : NULL;
+    return pv_queue_take(queue, ret_turn, 1, true, 0) ? pv_queue_read(queue, test_arena, ret_turn)
+                                                      : NULL;
 }
 
 static void our_own_write_needs_no_turn_but_its_undoing_does(void) {
@@ -28,7 +29,8 @@ static void our_own_write_needs_no_turn_but_its_undoing_does(void) {
         PvTurn turn;
         see(queue, "a", 1, "before");
         CU_ASSERT_PTR_NOT_NULL_FATAL(take(queue, &turn));
-        PvResult wrote = {.written = pv_record_digest(test_arena, pv_in(test_arena, "a", 0, "after"))};
+        PvResult wrote = {.written =
+                              pv_record_digest(test_arena, pv_in(test_arena, "a", 0, "after"))};
         if (echo_first)
             see(queue, "a", 2, "after");
         pv_queue_finish(queue, &turn, &wrote);
@@ -103,7 +105,8 @@ static void the_last_state_of_each_pv_gets_a_turn(void) {
     int64_t last_seen[NAMES] = {0};
     for (int version = 1; version <= 5000; version++) {
         uint32_t name = unit_random(NAMES);
-        see(race.queue, arena_printf(test_arena, "%u", name), version, arena_printf(test_arena, "%d", version));
+        see(race.queue, arena_printf(test_arena, "%u", name), version,
+            arena_printf(test_arena, "%d", version));
         last_seen[name] = version;
     }
     race.over = true;

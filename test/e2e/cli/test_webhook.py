@@ -92,7 +92,9 @@ def test_concurrent_reviews_share_calls_and_get_their_own_answers(start, ec2):
     ec2.latency = 0.1
     volume_ids = ec2.add_volumes(32) * 4
     with ThreadPoolExecutor(32) as pool:
-        answers = pool.map(lambda each: replica.admit(objects.pv("x", objects.ebs(each))), volume_ids)
+        answers = pool.map(
+            lambda each: replica.admit(objects.pv("x", objects.ebs(each))), volume_ids
+        )
         assert [patched_zone(each) for each in answers] == [ec2.volumes[i] for i in volume_ids]
     assert ec2.calls < 32
 
@@ -135,7 +137,9 @@ def test_metrics_parse_are_documented_and_name_no_pv(start, ec2):
     families = list(text_string_to_metric_families(text))
     manual = (ROOT / "docs" / "metrics.md").read_text()
     assert families and "distinctive" not in text
-    assert [each.name for each in families if each.name.removeprefix("pv_labeler_") not in manual] == []
+    assert [
+        each.name for each in families if each.name.removeprefix("pv_labeler_") not in manual
+    ] == []
     assert replica.metric("pv_labeler_admissions_total", result="placed") == 1
 
 

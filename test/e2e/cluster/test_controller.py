@@ -15,7 +15,10 @@ pytestmark = pytest.mark.api_only
 
 
 def versions(cluster):
-    return {each["metadata"]["name"]: each["metadata"]["resourceVersion"] for each in cluster.items("pv")}
+    return {
+        each["metadata"]["name"]: each["metadata"]["resourceVersion"]
+        for each in cluster.items("pv")
+    }
 
 
 def test_a_backfill_batches_spares_one_missing_disk_and_makes_few_events(world):

@@ -77,9 +77,12 @@ def test_no_held_pv_is_used_and_each_ends_in_its_zone(world, migrated):
         assert HELD not in labels_of(volume)
         assert B in world.wait_event(name, "Released")["message"]
     assert replica.metric("pv_labeler_held_volumes") == 0
-    assert "pv-labeler/volume-released-at" in cluster.wait(
-        "pvc", "immediate", lambda each: len(each["metadata"]["annotations"]) > 2
-    )["metadata"]["annotations"]
+    assert (
+        "pv-labeler/volume-released-at"
+        in cluster.wait("pvc", "immediate", lambda each: len(each["metadata"]["annotations"]) > 2)[
+            "metadata"
+        ]["annotations"]
+    )
 
 
 @pytest.mark.api_only
