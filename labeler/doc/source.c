@@ -5,23 +5,26 @@
 #include "base/text.h"
 
 /* The first character at or after `*at` that is not white space, or NUL. */
-static char next_visible(Text text, size_t *at) {
+static int next_visible(Text text, size_t *at) {
     while (*at < text.length && isspace((unsigned char)text.bytes[*at]))
         ++*at;
-    return *at < text.length ? text.bytes[(*at)++] : (char)0;
+    return *at < text.length ? (unsigned char)text.bytes[(*at)++] : 0;
 }
 
 bool source_parse(Arena *arena, Text text, SourceOptions options, Source *ret_source,
                   Error *error) {
     size_t at = 0;
-    char first = next_visible(text, &at), second = next_visible(text, &at);
-    if (first != '{' && first != '[')
+    int first = next_visible(text, &at), second = next_visible(text, &at);
+    bool in_brackets = first == '{' || first == '[',
+         named_json = text_ends_with(text.name, ".json");
+    if (!in_brackets && !named_json)
         return source_parse_yaml(arena, text, options, ret_source, error);
     if (source_parse_json(arena, text, options, ret_source, error))
         return true;
-    if (text_ends_with(text.name, ".json"))
+    if (in_brackets && named_json)
         return false;
-    /* It may be YAML in brackets. If not, the error is that of the language it looks like. */
+    /* It may still be YAML. If not, the error is that of the language it looks like. */
     Error unused;
-    return source_parse_yaml(arena, text, options, ret_source, second == '"' ? &unused : error);
+    return source_parse_yaml(arena, text, options, ret_source,
+                             named_json || second == '"' ? &unused : error);
 }

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "doc/builder.h"
+#include "doc/habits.h"
 #include "doc/scalar.h"
 
 /* libyaml compares each %TAG with all before it. */
@@ -197,6 +198,21 @@ static bool on_event(Reader *reader, const yaml_event_t *event) {
     }
 }
 
+/* Typing and pasting slips that libyaml's own words would not point to; else NULL. */
+static const char *slip_at(const Text *text, size_t offset) {
+    const char *here = text->bytes + offset;
+    size_t left = text->length - offset;
+    if (left > 0 && *here == '\t')
+        return "a tab is used for indentation; use spaces";
+    if (left >= 3 && memcmp(here, "```", 3) == 0)
+        return "a Markdown fence (```) is not part of the document; remove it";
+    size_t line = line_start(text, offset);
+    size_t previous = line_start(text, line >= 2 ? line - 2 : 0);
+    if (memmem(text->bytes + previous, line_end(text, offset) - previous, "\u00a0", 2))
+        return "this line or the one before holds a no-break space; type a plain space";
+    return NULL;
+}
+
 /* libyaml's messages are constants, so they quote nothing. */
 static bool fail_syntax(Reader *reader, const yaml_parser_t *parser) {
     const Text *text = &reader->builder->text;
@@ -204,8 +220,9 @@ static bool fail_syntax(Reader *reader, const yaml_parser_t *parser) {
     size_t offset = has_mark ? offset_of(reader, parser->problem_mark) : parser->problem_offset;
     uint32_t line = has_mark ? (uint32_t)parser->problem_mark.line + 1 : text_line_at(text, offset);
     const char *cause = text_or(parser->problem, "out of memory");
-    if (offset < text->length && text->bytes[offset] == '\t')
-        cause = "a tab is used for indentation; use spaces";
+    const char *slip = slip_at(text, MIN_OF(offset, text->length));
+    if (slip)
+        cause = slip;
     else if (parser->context && parser->context_mark.line != parser->problem_mark.line)
         cause = arena_printf(reader->scratch, "%s %s that starts on line %zu", cause,
                              parser->context, parser->context_mark.line + 1);

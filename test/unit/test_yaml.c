@@ -80,6 +80,8 @@ static void errors_name_the_line_and_cause(void) {
     ASSERT_CONTAINS(as_json("a:\n\tb: 1"), "in:2: not valid YAML: a tab");
     ASSERT_CONTAINS(as_json("a: 1\nb: \"open\nc: 1\n"), "starts on line 2");
     ASSERT_CONTAINS(as_json("a: 1\nb: caf\xe9\n"), "in:2: the text is not valid UTF-8");
+    ASSERT_CONTAINS(as_json("a:\u00a01\r\nb: 2"), "no-break space");
+    ASSERT_CONTAINS(as_json("```yaml\na: 1\n```"), "in:1: not valid YAML: a Markdown fence");
     ASSERT_CONTAINS(as_json("name: {{ .Values.name }}"), "render it first");
     ASSERT_CONTAINS(as_json("{\"a\": 1\n\"b\": 2}"), "in:2: not valid JSON");
 }
