@@ -20,7 +20,7 @@ typedef enum {
 enum { FLAG_LARGEST_NUMBER = 1000000 };
 
 /* A table ends with {0}. */
-typedef struct Flag {
+typedef struct Flag { // NOLINT(clang-analyzer-optin.performance.Padding): in reading order
     const char *name; /* without dashes */
     FlagType type;
     void *target;

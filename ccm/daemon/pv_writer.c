@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "core/patch.h"
+#include "core/scheduler_claims.h"
 #include "daemon/review.h"
 
 #define NUDGE_ANNOTATION "pv-labeler/volume-released-at"
@@ -47,13 +48,9 @@ bool pv_write(const PvWriter *writer, const Pv *pv, const Value *wanted, int *re
     return !patch || send_patch(writer, arena, pv_path(arena, pv->name), patch, ret_status, error);
 }
 
-static const char *storage_class_of(const Value *object) {
-    return text_or(value_path_text(object, "spec.storageClassName"), "");
-}
-
 ReleasedPv released_pv_of(Arena *arena, const Pv *pv) {
     return (ReleasedPv){arena_strdup(arena, pv->name),
-                        arena_strdup(arena, storage_class_of(pv->object)),
+                        arena_strdup(arena, text_or(storage_class_of(pv->object), "")),
                         arena_strdup(arena, value_get_text(pv->claim_ref, "namespace")),
                         arena_strdup(arena, value_get_text(pv->claim_ref, "name"))};
 }
@@ -84,8 +81,9 @@ static void on_claim(void *context, Arena *scratch, const Value *claim) {
     if (!name_space || !name || text_equal(value_path_text(claim, "status.phase"), "Bound"))
         return;
     if (matches(search, arena_printf(scratch, "claim/%s/%s", name_space, name)) ||
-        matches(search, volume ? arena_printf(scratch, "volume/%s", volume)
-                               : arena_printf(scratch, "class/%s", storage_class_of(claim))))
+        matches(search,
+                volume ? arena_printf(scratch, "volume/%s", volume)
+                       : arena_printf(scratch, "class/%s", text_or(storage_class_of(claim), ""))))
         strings_append(&search->paths, search->arena,
                        arena_printf(search->arena,
                                     "/api/v1/namespaces/%s/persistentvolumeclaims/%s",

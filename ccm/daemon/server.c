@@ -156,10 +156,21 @@ static bool start_probes(Server *server, Error *error) {
     return true;
 }
 
+DEFINE_CLEANUP(struct event_config *, event_config_free)
+
+static struct event_base *new_loop(void) {
+    AUTO(event_config_free) struct event_config *config = event_config_new();
+    if (!config || evthread_use_pthreads() != 0)
+        return NULL;
+    /* Each review switches its connection from reading to writing and back; this nets that out. */
+    event_config_set_flag(config, EVENT_BASE_FLAG_EPOLL_USE_CHANGELIST);
+    return event_base_new_with_config(config);
+}
+
 static bool start(Server *server, Error *error) {
     const ServerOptions *options = server->options;
     Services *services = &server->services;
-    if (evthread_use_pthreads() != 0 || !(server->base = event_base_new()))
+    if (!(server->base = new_loop()))
         return FAIL(error, "cannot make an event loop");
     server->terminate = evsignal_new(server->base, SIGTERM, on_signal, server);
     server->interrupt = evsignal_new(server->base, SIGINT, on_signal, server);
