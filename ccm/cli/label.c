@@ -16,11 +16,11 @@ static struct {
 
 static const Flag flags[] = {
     {"filename", FLAG_LIST, &options.paths, "FILE|DIR|-", NULL,
-     "Manifests in YAML or JSON; may be repeated", 'f'},
+     "manifests in YAML or JSON; may be repeated", 'f'},
     {"output", FLAG_CHOICE, &options.format, "yaml|json", NULL,
-     "What to print; by default what was read", 'o'},
+     "what to print (default: the format that was read)", 'o'},
     {"in-place", FLAG_BOOL, &options.in_place, NULL, NULL,
-     "Rewrite the files that change, and print no manifests", 'i'},
+     "rewrite the files that change, and print no manifests", 'i'},
     {0},
 };
 
