@@ -1,6 +1,7 @@
 #include "aws/metadata.h"
 
 #include <arpa/inet.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "aws/names.h"
@@ -9,7 +10,7 @@
 #include "common/text.h"
 #include "common/tree.h"
 
-enum { INSTANCE_TIMEOUT_MS = 1000, CONTAINER_TIMEOUT_MS = 3000 };
+enum { CONTAINER_TIMEOUT_MS = 3000 };
 
 #define INSTANCE "instance metadata"
 #define CONTAINER "the container credentials endpoint"
@@ -20,6 +21,12 @@ typedef struct Session {
     const char *token_header; /* NULL where the service has only version 1 */
 } Session;
 
+/* Short, since off EC2 nothing answers. */
+static int64_t instance_timeout_ms(void) {
+    long seconds = strtol(kit_or(kit_env("AWS_METADATA_SERVICE_TIMEOUT"), ""), NULL, 10);
+    return 1000 * (seconds >= 1 && seconds <= 60 ? seconds : 1);
+}
+
 static pvl_status ask_instance(pvl_call *call, const char *method, const char *url,
                                const char *header, const pvl_http_response **ret_response) {
     pvl_status status = kit_http(call,
@@ -27,7 +34,7 @@ static pvl_status ask_instance(pvl_call *call, const char *method, const char *u
                                                     .url = url,
                                                     .headers = KIT_LIST(header),
                                                     .flags = PVL_HTTP_NO_PROXY | PVL_HTTP_UNMETERED,
-                                                    .timeout_ms = INSTANCE_TIMEOUT_MS},
+                                                    .timeout_ms = instance_timeout_ms()},
                                  ret_response);
     if (status == PVL_OK || status == PVL_CANCELLED)
         return status;

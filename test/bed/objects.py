@@ -37,6 +37,10 @@ def ebs(volume_id: str) -> Object:
     return {"awsElasticBlockStore": {"volumeID": volume_id}}
 
 
+def cinder(volume_id: str) -> Object:
+    return {"cinder": {"volumeID": volume_id}}
+
+
 def csi(driver: str, handle: str) -> Object:
     return {"csi": {"driver": driver, "volumeHandle": handle}}
 
