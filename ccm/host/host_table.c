@@ -106,7 +106,7 @@ static bool parse_gcfg(pvl_call *call, Arena *arena, const char *name, const cha
     Strings warnings = {0};
     bool parsed = gcfg_parse(arena, name, text, length, ret_value, &warnings, error);
     for (size_t i = 0; parsed && i < warnings.count; i++)
-        host_log(call, PVL_LOG_WARNING, warnings.items[i]);
+        host_log(call, call->opening ? PVL_LOG_WARNING : PVL_LOG_DEBUG, warnings.items[i]);
     return parsed;
 }
 
