@@ -80,6 +80,11 @@ def _migrate(folder: Path) -> None:
         assert process.wait(_START_TIMEOUT) == 0, process.log[-4000:]
 
 
+def databases() -> Path:
+    """The folder of empty databases, which are made once."""
+    return cached("openstack-databases", _migrate)
+
+
 def _copy_database(source: Path, folder: Path) -> None:
     # Keystone leaves cursors open, which in SQLite's usual journal mode block its own writes.
     with contextlib.closing(sqlite3.connect(shutil.copy(source, folder))) as database:
@@ -93,12 +98,12 @@ class RealOpenStack:
         ports = {service: free_port() for service in _SERVICES}
         self.auth_url = f"http://127.0.0.1:{ports['keystone']}/v3"
         self.cinder_url = f"http://127.0.0.1:{ports['cinder']}/v3"
-        databases = cached("openstack-databases", _migrate)
+        empty = databases()
         _write_configs(folder, self.auth_url)
         with contextlib.ExitStack() as cleanup:
             self.processes = {}
             for service, port in ports.items():
-                _copy_database(databases / f"{service}.db", folder)
+                _copy_database(empty / f"{service}.db", folder)
                 process = _start(folder, service, "serve", port, PASSWORD)
                 self.processes[service] = cleanup.enter_context(process)
             for service, port in ports.items():
