@@ -90,6 +90,10 @@ static pvl_status read_placement(Reader *reader, const pvl_value *item, StaticEn
     return region ? read_name(reader, region, "region", &entry->region) : PVL_OK;
 }
 
+static bool is_number_pattern(const char *pattern) {
+    return !pattern[strspn(pattern, "0123456789*")] && (pattern[0] != '0' || !pattern[1]);
+}
+
 static pvl_status read_condition(Reader *reader, StaticEntry *entry, const char *field,
                                  const char *key, const pvl_value *value) {
     KitStrings *strings = &reader->inventory->strings;
@@ -109,7 +113,12 @@ static pvl_status read_condition(Reader *reader, StaticEntry *entry, const char 
         if (strlen(pattern) > LONGEST_PATTERN)
             return REFUSE(reader, item, "a value of \"%s\" is longer than the limit of %d bytes",
                           field, LONGEST_PATTERN);
-        condition->patterns[i] = kit_keep(strings, static_normalize(reader->call, field, pattern));
+        pattern = static_normalize(reader->call, field, pattern);
+        if (static_is_number_field(field) && !is_number_pattern(pattern))
+            return REFUSE(reader, item,
+                          "\"%s\" must be a whole number with no leading zero, not \"%s\"", field,
+                          kit_printable(reader->call, pattern));
+        condition->patterns[i] = kit_keep(strings, pattern);
     }
     if (field == entry->source->fields[0] && count == 1 && !strchr(condition->patterns[0], '*'))
         entry->id = condition->patterns[0];

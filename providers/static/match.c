@@ -63,8 +63,9 @@ static const Values *values_of(Subject *subject, const char *field, const char *
 static bool condition_holds(const StaticCondition *condition, Subject *subject) {
     const Values *values = values_of(subject, condition->field, condition->key);
     for (size_t i = 0; i < condition->pattern_count; i++) {
-        /* The API server leaves out a field that is false. */
-        if (values->count == 0 && !condition->key && kit_equal(condition->patterns[i], "false"))
+        /* The API server leaves out a field that is false or 0. */
+        const char *omitted = static_is_number_field(condition->field) ? "0" : "false";
+        if (values->count == 0 && !condition->key && kit_equal(condition->patterns[i], omitted))
             return true;
         for (size_t j = 0; j < values->count; j++)
             if (fits(condition->patterns[i], values->texts[j]))

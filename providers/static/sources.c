@@ -55,7 +55,13 @@ static const char *without_suffix(pvl_call *call, const char *text, const char *
     return ends_so ? kit_copy(call, text, length - suffix_length) : text;
 }
 
+bool static_is_number_field(const char *field) {
+    return kit_equal(field, "lun") || kit_equal(field, "partition");
+}
+
 const char *static_normalize(pvl_call *call, const char *field, const char *text) {
+    if (static_is_number_field(field))
+        return without_suffix(call, text, ".0");
     if (kit_equal(field, "path"))
         return without_suffix(call, text, "/");
     if (kit_equal(field, "server"))

@@ -11,5 +11,6 @@ typedef struct StaticSource {
 const StaticSource *static_source_named(const char *name); /* or NULL */
 const char *const *static_source_names(pvl_call *call);    /* NULL-terminated */
 
-/* One spelling for values that mean the same: host names, paths and iSCSI portals. */
+bool static_is_number_field(const char *field);
+/* One spelling for values that mean the same: numbers, host names, paths and iSCSI portals. */
 const char *static_normalize(pvl_call *call, const char *field, const char *text);

@@ -73,10 +73,13 @@ def test_the_first_entry_that_fits_decides(static):
           - {nfs: {path: /zz}, zone: shadowed}
           - {nfs: {path: /a}, zone: 010}
           - {rbd: {monitors: "[fd00::2]:*"}, zone: listed}
+          - {iscsi: {lun: 1.0}, zone: numbered}
     """
     sources = [{"nfs": {"server": "s", "path": path}} for path in ("/z", "/zz", "/a", "/b")]
     sources.append({"rbd": {"image": "i", "monitors": ["[fd00::1]:6789", "[fd00::2]:6789"]}})
-    assert places(static, inventory, sources) == ["/exact", "/pattern", "/010", "/", "/listed"]
+    sources.append({"iscsi": {"lun": 1}})
+    found = places(static, inventory, sources)
+    assert found == ["/exact", "/pattern", "/010", "/", "/listed", "/numbered"]
 
 
 HEAD = "version: 1\nvolumes:\n"
@@ -99,6 +102,7 @@ HEAD = "version: 1\nvolumes:\n"
         (HEAD + "- nfs:\n    path: /\n    zone: a", ':5: "zone" is indented too far'),
         (HEAD + "- nfs:\n  server: s\n  zone: a", ':3: "nfs" must be a mapping'),
         (HEAD + "- nfs: {}\n  csi: {}\n  zone: a", ':4: this entry has both "nfs" and "csi"'),
+        (HEAD + "- iscsi: {lun: n/a}\n  zone: a", ':3: "lun" must be a whole number'),
         (HEAD + "- nfs: {}", ":3: this entry has no zone"),
         (HEAD + "- zone: a", ":3: this entry names no volume source"),
         (HEAD + "- nfs: {path: }\n  zone: a", ':3: "path" needs a value'),
