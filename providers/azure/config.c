@@ -1,7 +1,5 @@
 #include "azure/config.h"
 
-#include <string.h>
-
 #include "azure/disk_id.h"
 #include "common/http.h"
 #include "common/text.h"
@@ -37,15 +35,13 @@ typedef struct Reader {
     KitStrings *strings;
 } Reader;
 
-/* The controller manager reads YAML. That gives lines, but refuses a few things that JSON allows.
- */
+/* The controller manager reads even a .json file as YAML, which forgives a trailing comma. The host
+ * is strict with that name, so the name is given only to word an error. */
 static pvl_status parse_file(Reader *reader, const char *text, size_t length) {
     pvl_call *call = reader->call;
     const char *name = reader->file_name;
-    pvl_status status = kit_host->parse(call, PVL_FORMAT_YAML, name, text, length, &reader->root);
-    if (status != PVL_OK && text[strspn(text, "\xEF\xBB\xBF \t\r\n")] == '{')
-        status = kit_host->parse(call, PVL_FORMAT_JSON, name, text, length, &reader->root);
-    KIT_TRY(status);
+    if (kit_host->parse(call, PVL_FORMAT_YAML, "", text, length, &reader->root) != PVL_OK)
+        KIT_TRY(kit_host->parse(call, PVL_FORMAT_YAML, name, text, length, &reader->root));
     int32_t type = kit_host->value_type(reader->root);
     if (type != PVL_VALUE_OBJECT && type != PVL_VALUE_NULL)
         return kit_fail_config(call, name, reader->root,

@@ -14,6 +14,8 @@ from fakes.oauth import OauthCloud
 class Labelling:
     """`config` and `env` may be changed between runs."""
 
+    __slots__ = ("cloud", "config", "env", "folder")
+
     def __init__(self, cloud: OauthCloud, folder: Path) -> None:
         self.cloud, self.folder = cloud, folder
         self.config: str | bytes = cloud.config()

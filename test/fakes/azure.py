@@ -53,6 +53,7 @@ def client_certificate(name: str) -> x509.Certificate:
 
 class Azure(OauthCloud):
     provider = "azure"
+    config_name = "azure.json"
     api_prefix = "/subscriptions/"
 
     def __init__(

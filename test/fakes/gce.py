@@ -60,6 +60,7 @@ def _select(value: Any, fields: dict[str, Any]) -> Any:
 
 class Gce(OauthCloud):
     provider = "gce"
+    config_name = "gce.conf"
     api_prefix = "/compute/v1/"
 
     def __init__(

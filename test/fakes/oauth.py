@@ -48,6 +48,7 @@ class OauthCloud(FakeServer):
     """A cloud's login services and its disk API, on one port."""
 
     provider: str
+    config_name: str
     api_prefix: str
 
     def __init__(self, certificate: Certificate | None = None, latency: float = 0) -> None:
@@ -110,7 +111,7 @@ class OauthCloud(FakeServer):
         raise NotImplementedError
 
     def flags(self, folder: Path, config: str | bytes | None = None) -> list[str]:
-        path = folder / f"{self.provider}.conf"
+        path = folder / self.config_name
         text = self.config() if config is None else config
         path.write_bytes(text.encode() if isinstance(text, str) else text)
         return [f"--cloud-provider={self.provider}", f"--cloud-config={self.provider}={path}"]

@@ -232,8 +232,9 @@ def test_stack_environment_file(cloud, azure):
         lambda text: json.dumps(json.loads(text), separators=(",", ":")),
         lambda text: "# ours\n---\n" + yaml.safe_dump(json.loads(text)),
         lambda text: text.replace("aadClientId", "AADClientID").replace("tenantId", "tenantID"),
+        lambda text: text.removesuffix("\n}") + ",\n}",
     ],
-    ids=["bom-crlf", "tabs-escapes", "minified", "yaml", "letter-case"],
+    ids=["bom-crlf", "tabs-escapes", "minified", "yaml", "letter-case", "trailing-comma"],
 )
 def test_config_as_people_save_it(cloud, azure, respell):
     azure.config = respell(cloud.config(cloudProviderRateLimitQPS=10, tags={"a": [1]}))
@@ -243,10 +244,10 @@ def test_config_as_people_save_it(cloud, azure, respell):
 @pytest.mark.parametrize(
     ("settings", "said"),
     [
-        ({"cloud": "Mars", "resourceManagerEndpoint": None}, "azure.conf:2: cloud must be"),
-        ({"tenantId": "../x"}, "azure.conf:3: tenantId must be"),
+        ({"cloud": "Mars", "resourceManagerEndpoint": None}, "azure.json:2: cloud must be"),
+        ({"tenantId": "../x"}, "azure.json:3: tenantId must be"),
         ({"aadClientId": None}, "aadClientId or AZURE_CLIENT_ID must be set"),
-        ({"resourceManagerEndpoint": "arm"}, "azure.conf:7: resourceManagerEndpoint must be"),
+        ({"resourceManagerEndpoint": "arm"}, "azure.json:7: resourceManagerEndpoint must be"),
         ({"useManagedIdentityExtension": "maybe"}, "must be true or false"),
         ({"useFederatedWorkloadIdentityExtension": True}, "AZURE_FEDERATED_TOKEN_FILE must be set"),
     ],
@@ -258,7 +259,7 @@ def test_config_error(cloud, azure, settings, said):
 
 def test_syntax_error_gives_the_line_and_not_the_secret(cloud, azure):
     azure.config = cloud.config().replace(f'"{cloud.client_secret}"', f'"{cloud.client_secret}" x')
-    assert "azure.conf:9" in azure.label(azure_disk(f"{DISKS}/d"), expect=2).stderr
+    assert "azure.json:9" in azure.label(azure_disk(f"{DISKS}/d"), expect=2).stderr
 
 
 def test_replies_fit_microsofts_sdk_models(cloud, azure):

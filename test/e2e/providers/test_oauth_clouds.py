@@ -66,14 +66,26 @@ def test_missing_disk_is_not_found(cloud, labelling, serve):
     assert webhook.metric("pv_labeler_lookups_total", result="not_found") == 2
 
 
-def test_hang_is_answered_in_time_and_ends_as_a_timeout(cloud, labelling, serve):
-    webhook = labelling.serve(serve)
-    ((source, _),) = cloud.add_volumes(1)
-    cloud.fail(Fault(hang=True), when=cloud.is_api)
-    assert "in time" in webhook.admit(pv("pv", source), timeout="1s")["status"]["message"]
-    wait_for(lambda: webhook.metric("pv_labeler_lookups_total", result="timeout"), "the timeout")
-    cloud.heal()
-    assert webhook.admit(pv("pv", source))["allowed"]
+def test_hang_ends_as_a_timeout_and_spares_the_other_cloud(tmp_path, serve):
+    with Gce() as gce, Azure() as azure:
+        flags = [*gce.flags(tmp_path), *azure.flags(tmp_path), "--on-failure=deny"]
+        webhook = serve(*flags, "--controller=false", env=gce.environment() | azure.environment())
+
+        def admit(cloud, timeout="10s"):
+            return webhook.admit(pv("pv", cloud.add_volumes(1)[0][0]), timeout=timeout)
+
+        def timeouts():
+            return webhook.metric("pv_labeler_lookups_total", result="timeout")
+
+        gce.fail(Fault(hang=True), when=gce.is_api)
+        assert "in time" in admit(gce, "1s")["status"]["message"]
+        assert admit(azure)["allowed"]
+        azure.fail(Fault(hang=True), when=azure.is_api)
+        assert "in time" in admit(azure, "1s")["status"]["message"]
+        wait_for(lambda: timeouts() == 2, "both timeouts")
+        for cloud in gce, azure:
+            cloud.heal()
+            assert admit(cloud)["allowed"]
 
 
 def test_error_that_quotes_the_token_is_blanked(cloud, labelling, monkeypatch):
@@ -125,7 +137,6 @@ def test_tls_is_verified(fake, authority, tmp_path):
 def test_backfill_takes_a_call_per_hundred_volumes_at_most(cloud, labelling):
     sources, zones = zip(*random.Random(7).sample(cloud.add_volumes(12_000), 10_000), strict=True)
     assert zones_in(labelling.label(*sources)) == list(zones)
-    print(f"{cloud.calls} calls")
     assert len(cloud.requests) <= 100 and cloud.logins == 1
 
 
