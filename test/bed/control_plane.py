@@ -156,7 +156,7 @@ class ControlPlane(KubeClient):
 
         def arrived_or_nudged() -> bool:
             with contextlib.suppress(AssertionError):
-                return wait_for(arrived, timeout=1)
+                return wait_for(arrived, timeout=0.4)
             self.patch(kind, name, {"metadata": {"labels": {"nudge": "1"}}}, namespace)
             self.patch(kind, name, {"metadata": {"labels": {"nudge": None}}}, namespace)
             return False

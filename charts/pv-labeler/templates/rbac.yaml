@@ -18,6 +18,8 @@
 - apiGroups: [""]
   resources: [pods]
   verbs: [get]
+{{- end }}
+{{- if or .Values.podEvents .Values.impliedStorageClass.name }}
 - apiGroups: [storage.k8s.io]
   resources: [storageclasses]
   verbs: [get]

@@ -14,7 +14,7 @@ from bed.helm import CHART, helm
 from bed.kubelet import Image, Kubelet
 from bed.objects import HELD, REGION, ZONE, labels_of, pinned_zones
 from bed.ports import free_port
-from bed.release import release_build, unpacked_image
+from bed.release import release_build
 from bed.service_proxy import ServiceProxy
 from bed.wait import wait_for
 
@@ -25,13 +25,12 @@ DISK_ZONE = "us-west-2b"
 
 
 @pytest.fixture(scope="module")
-def images(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("images")
-    plugin = folder / "plugin"
+def images(image, tmp_path_factory):
+    plugin = tmp_path_factory.mktemp("plugin")
     (plugin / "usr/bin").mkdir(parents=True)
     shutil.copy("/bin/busybox", plugin / "usr/bin/cp")
     shutil.copy(release_build() / "lib/pv-labeler/providers/static.so", plugin / "acme.so")
-    return {"pv-labeler:test": unpacked_image(folder), "acme:test": Image(plugin)}
+    return {"pv-labeler:test": image, "acme:test": Image(plugin)}
 
 
 class Release:
@@ -110,7 +109,7 @@ def test_install_rotate_upgrade_uninstall(cluster, moto, release):
         "v1", "Secret", "aws", namespace=NAMESPACE, stringData=moto.environment()
     )
     cluster.create(keys)
-    values = {"envFrom": [{"secretRef": {"name": "aws"}}], "tls": {"validity": "30s"}}
+    values = {"envFrom": [{"secretRef": {"name": "aws"}}], "tls": {"validity": "15s"}}
     release.install(values, "-f", CHART / "values-aws.yaml", version=4)
     assert len(release.webhook_ports()) == 2
     cluster.wait("pv", "earlier", pinned_zones)

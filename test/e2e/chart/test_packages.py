@@ -9,7 +9,7 @@ import pytest
 from bed import ROOT
 from bed.objects import pinned_zones
 from bed.program import PROGRAM, run
-from bed.release import release_build, shell, unpacked_image
+from bed.release import release_build, shell
 from bed.tools import tool
 
 PROVIDERS = {"aws", "azure", "gce", "openstack", "static", "vsphere"}
@@ -111,8 +111,8 @@ def test_completion(installed, words, expected):
     assert set(result.stdout.split()) == expected
 
 
-def test_the_image(tmp_path):
-    image = unpacked_image(tmp_path)
+@pytest.mark.xdist_group("chart")
+def test_the_image(image):
     assert image.user == 65532
     assert [path.name for path in image.root.glob("**/*bin/*")] == ["pv-labeler"]
     assert "BEGIN CERTIFICATE" in (image.root / "etc/ssl/certs/ca-certificates.crt").read_text()
