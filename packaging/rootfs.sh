@@ -25,9 +25,11 @@ done
 mkdir -p "$root/var/lib/dpkg/status.d"
 # dpkg knows a file below /usr/lib either by that name or as one below /lib; a glob covers both.
 mapfile -t patterns < <(realpath "${libraries[@]}" | sed -E 's|^(/usr)?/lib/|*/lib/|')
-owners=$(dpkg-query --search "${patterns[@]}" | sed 's/: .*//' | sort -u)
-for package in $owners ca-certificates; do
-    dpkg-query --status "$package" >"$root/var/lib/dpkg/status.d/${package%:*}"
+mapfile -t packages < <(dpkg-query --search "${patterns[@]}" | sed 's/: .*//' | sort -u)
+packages+=(ca-certificates)
+dpkg-query --status "${packages[@]}" |
+    awk -v folder="$root/var/lib/dpkg/status.d" 'BEGIN { RS = "" } { print >(folder "/" $2) }'
+for package in "${packages[@]}"; do
     copyright=/usr/share/doc/${package%:*}/copyright
     install -D -m 644 "$copyright" "$root$copyright"
 done

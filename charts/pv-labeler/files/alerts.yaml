@@ -34,7 +34,8 @@ groups:
       - alert: PVLabelerLookupsFailing
         expr: >-
           sum by (namespace, provider, result) (increase(
-          pv_labeler_lookups_total{namespace=~".*", result=~"denied|throttled|unavailable"}[20m])) > 0
+          pv_labeler_lookups_total{namespace=~".*",
+          result=~"config|denied|internal|throttled|timeout|unavailable"}[20m])) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
