@@ -23,9 +23,9 @@ done
 
 # Licences, and the package records from which scanners and SBOM tools learn the versions.
 mkdir -p "$root/var/lib/dpkg/status.d"
-# dpkg knows a file below /usr/lib either by that name or as one below /lib; a glob covers both.
-mapfile -t patterns < <(realpath "${libraries[@]}" | sed -E 's|^(/usr)?/lib/|*/lib/|')
-mapfile -t packages < <(dpkg-query --search "${patterns[@]}" | sed 's/: .*//' | sort -u)
+# dpkg knows a file below /usr/lib either by that name or as one below /lib, so it is asked both.
+mapfile -t names < <(realpath "${libraries[@]}" | sed 'p; s|^/usr/|/|')
+mapfile -t packages < <(dpkg-query --search "${names[@]}" 2>/dev/null | sed 's/: .*//' | sort -u)
 packages+=(ca-certificates)
 dpkg-query --status "${packages[@]}" |
     awk -v folder="$root/var/lib/dpkg/status.d" 'BEGIN { RS = "" } { print >(folder "/" $2) }'
