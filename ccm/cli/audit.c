@@ -16,8 +16,8 @@ static struct {
 
 static const Flag flags[] = {
     {"filename", FLAG_LIST, &options.dumps, "DUMP", NULL,
-     "Read this JSON or YAML dump (- for standard input), not the cluster. May be repeated.", 'f'},
-    {"output", FLAG_CHOICE, &options.output, OUTPUT_CHOICES, "table", "The report's format.", 'o'},
+     "read this JSON or YAML dump (- is standard input), not the cluster; may be repeated", 'f'},
+    {"output", FLAG_CHOICE, &options.output, OUTPUT_CHOICES, "table", "the report's format", 'o'},
     {0},
 };
 

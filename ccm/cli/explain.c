@@ -13,8 +13,8 @@ static struct {
 
 static const Flag flags[] = {
     {"namespace", FLAG_TEXT, &options.name_space, "NAME", NULL,
-     "The namespace of the pod or claim; by default the context's.", 'n'},
-    {"output", FLAG_CHOICE, &options.output, OUTPUT_CHOICES, "table", "The report's format.", 'o'},
+     "the namespace of the pod or claim; by default the context's", 'n'},
+    {"output", FLAG_CHOICE, &options.output, OUTPUT_CHOICES, "table", "the report's format", 'o'},
     {0},
 };
 

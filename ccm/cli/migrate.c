@@ -7,8 +7,7 @@
 #include "cli/snapshot.h"
 #include "cli/terminal.h"
 #include "core/affinity.h"
-#include "core/patch.h"
-#include "kube/client.h"
+#include "daemon/pv_writer.h"
 
 enum { MOST_ATTEMPTS = 3 };
 
@@ -18,9 +17,9 @@ static struct {
 } options;
 
 static const Flag flags[] = {
-    {"apply", FLAG_BOOL, &options.apply, NULL, NULL, "Make the changes. They cannot be undone.", 0},
+    {"apply", FLAG_BOOL, &options.apply, NULL, NULL, "make the changes, which cannot be undone", 0},
     {"filename", FLAG_LIST, &options.dumps, "DUMP", NULL,
-     "Preview from this JSON or YAML dump (- for standard input). May be repeated.", 'f'},
+     "preview from this JSON or YAML dump (- is standard input); may be repeated", 'f'},
     {0},
 };
 
@@ -71,19 +70,13 @@ static void print_change(Arena *arena, const Pv *pv, const Change *change) {
  * the same PV, `volume` and `change` are worked out anew. */
 static bool apply(Snapshot *snapshot, Arena *arena, Volume *volume, Nodes attached, Change *change,
                   Error *error) {
-    KubeClient *kube = snapshot->context->kube;
-    const char *path =
-        arena_printf(arena, "/api/v1/persistentvolumes/%s", kube_escape(arena, volume->pv.name));
+    PvWriter writer = {.kube = snapshot->context->kube};
     for (unsigned attempt = 1; change->object; attempt++) {
-        KubeRequest request = {.method = "PATCH",
-                               .path = arena_printf(arena, "%s?fieldManager=pv-labeler", path),
-                               .body = patch_for_update(arena, volume->pv.object, change->object),
-                               .discard_reply = true};
         KubeReply reply;
-        if (kube_request(kube, arena, &request, &reply, error))
+        if (pv_write(&writer, &volume->pv, change->object, &reply.status, error))
             break;
         if (reply.status != 409 || attempt == MOST_ATTEMPTS ||
-            !kube_get(kube, arena, path, NULL, &reply, error))
+            !kube_get(writer.kube, arena, pv_path(arena, volume->pv.name), NULL, &reply, error))
             return false;
         if (!value_equal(value_path(reply.body, "metadata.uid"),
                          value_path(volume->pv.object, "metadata.uid")))

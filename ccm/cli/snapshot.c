@@ -149,6 +149,10 @@ static bool keep_manifests(Snapshot *snapshot, const ManifestFile *file, size_t 
     return true;
 }
 
+static const char *dump_name(const char *path) {
+    return text_equal(path, "-") ? "standard input" : path;
+}
+
 static bool read_dumps(Snapshot *snapshot, Strings dumps, unsigned parts) {
     SCRATCH(arena);
     Error *error = &snapshot->context->error;
@@ -160,7 +164,7 @@ static bool read_dumps(Snapshot *snapshot, Strings dumps, unsigned parts) {
         object_count += files[i].count;
         if (value_count(files[i].source.documents) == 0)
             return FAIL(error, "%s is empty; make it with: kubectl get pv,nodes -o json",
-                        dumps.items[i]);
+                        dump_name(dumps.items[i]));
     }
     for (size_t i = 0; i < COUNT_OF(collections); i++) {
         bool infer = snapshot->lister.plugins.count == 0;
@@ -170,7 +174,7 @@ static bool read_dumps(Snapshot *snapshot, Strings dumps, unsigned parts) {
     }
     if (object_count > 0 && snapshot->volumes.count + snapshot->lister.nodes.count == 0)
         return FAIL(error, "%s holds no PV and no node; make it with: kubectl get pv,nodes -o json",
-                    dumps.items[0]);
+                    dump_name(dumps.items[0]));
     if (snapshot->lister.nodes.count == 0)
         note_unchecked(snapshot, "nodes", "the dump has none (kubectl get pv,nodes,csinodes)");
     else if (snapshot->lister.plugins.count == 0)

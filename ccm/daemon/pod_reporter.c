@@ -118,6 +118,16 @@ static bool is_still_stuck(const PodWarning *warning, const Value *pod) {
     return !pod_warning_is_scheduling(warning) || text_empty(value_path_text(pod, "spec.nodeName"));
 }
 
+/* A ConfigMap or Secret that fails to mount is no reason to look into the pod's PVs. */
+static bool concerns_a_claim(Arena *arena, const PodWarning *warning, const PodVolumes *volumes) {
+    Strings named = pod_warning_volumes(arena, warning);
+    for (size_t i = 0; i < volumes->count; i++)
+        if (named.count == 0 || strings_contain(named, volumes->claims[i].volume_name) ||
+            strings_contain(named, value_path_text(volumes->claims[i].pv, "metadata.name")))
+            return true;
+    return false;
+}
+
 static bool all_bound(const PodVolumes *volumes) {
     for (size_t i = 0; i < volumes->count; i++)
         if (!volumes->claims[i].bound)
@@ -174,7 +184,8 @@ bool pod_reporter_handle(PodReporter *reporter, PodTask *task) {
     bool is_that_pod =
         pod && (!*warning->uid || text_equal(warning->uid, value_path_text(pod, "metadata.uid")));
     bool relayed = pod_relay(reporter, arena, task, pod ? &volumes : NULL);
-    if (!is_that_pod || !is_still_stuck(warning, pod))
+    if (!is_that_pod || !is_still_stuck(warning, pod) ||
+        !concerns_a_claim(arena, warning, &volumes))
         return relayed;
     return diagnose(reporter, arena, task, pod, &volumes) && relayed;
 }

@@ -159,7 +159,8 @@ static void explain_missing_key(Arena *arena, const Site *site, const Pv *pv, co
         finding->fix =
             arena_printf(arena, "Rename it to %s in place with: pv-labeler migrate%s --apply",
                          ga_key_of(key), site->cluster_flags);
-    } else if (!is_zone_key(NULL, key) || ga_key_of(key) || text_equal(key, ZONE_KEY)) {
+    } else if (!is_zone_key(site->policy->vocabulary, key) || ga_key_of(key) ||
+               text_equal(key, ZONE_KEY)) {
         finding->message = arena_printf(arena, "PV %s requires %s, but node %s has no such label",
                                         pv->name, demand, node->name);
         finding->fix = "Label the nodes; their cloud controller manager normally does.";

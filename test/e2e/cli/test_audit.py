@@ -141,7 +141,7 @@ def test_dumps_can_be_separate_files(tmp_path):
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        ("", "holds no PV and no node"),
+        ("", "standard input is empty"),
         ("NAME  CAPACITY\ndata  1Gi\n", "standard input"),
         (AS_JSON[:-40], "standard input:"),
         (json.dumps(dump(objects.claim("c"))), "holds no PV and no node"),
@@ -206,9 +206,7 @@ def test_migrate_previews_a_dump_but_never_applies_one():
     volume = objects.pv("old", objects.nfs("f"), nodeAffinity=affinity({BETA_ZONE: A}))
     document = dump(*NODES, volume)
     assert run("migrate", "-f-", stdin=document, expect=0).stdout.startswith(
-        "pv/old: rename beta keys\n"
-        f"- affinity  {BETA_ZONE} In [{A}]\n"
-        f"+ affinity  {ZONE} In [{A}]\n"
+        f"pv/old: rename beta keys\n- affinity  {BETA_ZONE} In [{A}]\n+ affinity  {ZONE} In [{A}]\n"
     )
     assert "previewed" in run("migrate", "-f-", "--apply", stdin=document, expect=2).stderr
     assert "no PV olt" in run("migrate", "-f-", "olt", stdin=document, expect=2).stderr

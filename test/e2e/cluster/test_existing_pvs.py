@@ -136,7 +136,7 @@ def test_explain_shows_zones_against_nodes(site):
     site.start_pod("lost", "absent")
     assert "Claim absent does not exist" in site.run("explain", "pod/lost", expect=1).stdout
     assert "in namespace shop" in site.run("explain", "pod/lost", "-n", "shop", expect=2).stderr
-    assert "there is no pv/.." in site.run("explain", "pv/..", expect=2).stderr
+    assert "there is no pv/a?b" in site.run("explain", "pv/a?b", expect=2).stderr
 
 
 def test_explain_refuses_a_pod_past_the_limit_of_claims(site):
@@ -189,7 +189,7 @@ def test_migrate_refuses_what_would_strand_a_volume(site):
     assert "node old, which the volume is attached to" in refusals["pv/attached-to-old"]
     assert "node old, which lacks the GA labels" in refusals["pv/needs-old"]
     assert "no node" in refusals["pv/empty-zone"]
-    assert f"the disk is in {B}" in refusals["pv/wrong"]
+    assert f"the disk is in zone {B}" in refusals["pv/wrong"]
     assert "vol-0123456789abcdef0" in refusals["pv/lost"]
     assert versions(site.cluster) == before
 
@@ -219,13 +219,14 @@ def test_beta_keys_are_renamed_in_place_and_nothing_else_changes(site):
     site.ec2.fail(Fault(403, ""))
 
     site.run("migrate", "--apply", expect=0)
-    assert site.cluster.wait_scheduled("app") == "a"
     new = site.cluster.get("pv", "data")
     assert new["spec"] == old["spec"] | {"nodeAffinity": affinity({REGION: REGION_NAME, ZONE: A})}
     for part in ("labels", "annotations"):
         assert new["metadata"].get(part) == old["metadata"].get(part)
     site.run("migrate", "--apply", expect=0)
     assert site.cluster.get("pv", "data") == new
+    site.start_pod("next", "data")
+    assert site.cluster.wait_scheduled("next") == "a"
 
 
 def admit_through(site, serve, *flags):

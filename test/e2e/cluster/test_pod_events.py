@@ -169,12 +169,13 @@ def test_a_new_leader_catches_up_without_repeating_the_old_one(site, start):
     TROUBLES["empty_zone"].arrange(site)
     first = start()
     site.wait_event("pvc", "data", "VolumeNoNode")
-    before = len(relayed(site, "data"))
+    settle(site, "first-marker")
     first.stop()
+    before = [each["count"] for each in relayed(site, "data")]
 
     start()
     settle(site)
-    assert len(relayed(site, "data")) == before
+    assert [each["count"] for each in relayed(site, "data")] == before
     assert [each["count"] for each in site.our_events("Pod", "app")] == [1]
 
 
