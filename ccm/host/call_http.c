@@ -206,15 +206,15 @@ static pvl_status send_with_retries(pvl_call *call, const pvl_http_request *requ
     }
 }
 
-pvl_status call_http(pvl_call *call, const pvl_http_request *theirs,
+pvl_status call_http(pvl_call *call, const pvl_http_request *their_request,
                      const pvl_http_response **ret_response) {
     *ret_response = NULL;
     if (call->opening)
         return call_fail(call, PVL_INTERNAL, "a provider may not use the network while it opens");
-    if (theirs->struct_size < FIRST_REQUEST_SIZE)
+    if (their_request->struct_size < FIRST_REQUEST_SIZE)
         return call_fail(call, PVL_INTERNAL, "the provider's HTTP request has no struct_size");
     pvl_http_request request = {0};
-    memcpy(&request, theirs, MIN_OF(theirs->struct_size, sizeof request));
+    memcpy(&request, their_request, MIN_OF(their_request->struct_size, sizeof request));
     if (!request.url || (request.flags & ~KNOWN_FLAGS))
         return call_fail(call, PVL_INTERNAL, "the provider's HTTP request has %s",
                          request.url ? "flags that this pv-labeler does not know" : "no URL");

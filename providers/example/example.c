@@ -136,10 +136,11 @@ static const pvl_provider provider = {
     .close = example_close,
 };
 
-const pvl_provider *pvl_provider_v1(const pvl_host *offered) {
+const pvl_provider *pvl_provider_v1(const pvl_host *offered_host) {
     /* The last service that this provider uses must be there. */
-    if (offered->struct_size < offsetof(pvl_host, volume_finish) + sizeof offered->volume_finish)
+    if (offered_host->struct_size <
+        offsetof(pvl_host, volume_finish) + sizeof offered_host->volume_finish)
         return NULL;
-    host = offered;
+    host = offered_host;
     return &provider;
 }

@@ -88,7 +88,7 @@ static const pvl_provider provider = {
     .region_length = frozen_region_length,
 };
 
-const pvl_provider *pvl_provider_v1(const pvl_host *offered) {
-    host = offered;
-    return offered->struct_size >= sizeof *offered ? &provider : NULL;
+const pvl_provider *pvl_provider_v1(const pvl_host *offered_host) {
+    host = offered_host;
+    return offered_host->struct_size >= sizeof *offered_host ? &provider : NULL;
 }
