@@ -28,8 +28,10 @@ static inline void kit_unlock(pthread_mutex_t **mutex) {
     pthread_mutex_unlock(*mutex);
 }
 /* Holds the mutex until the end of the scope. */
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define KIT_LOCKED(mutex)                                                                          \
     __attribute__((cleanup(kit_unlock), unused)) pthread_mutex_t *kit_held = kit_lock(mutex)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* Waits briefly on `changed`; call it in a loop. False once the call has no time left. */
 bool kit_wait(pvl_call *call, pthread_cond_t *changed, pthread_mutex_t *mutex);

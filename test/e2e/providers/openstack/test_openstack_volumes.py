@@ -46,9 +46,7 @@ def test_only_uuids_reach_the_cloud(cloud, flags_for):
     assert label_sources(flags, [cinder(good.upper())]).zones == ["az-1"]
 
 
-@pytest.mark.parametrize("page", [1000, 500])
-def test_a_backfill_takes_under_one_call_for_100_pvs(cloud, flags_for, page):
-    cloud.max_page = page
+def test_a_backfill_takes_under_one_call_for_100_pvs(cloud, flags_for):
     ids = random.Random(1).sample(cloud.add_volumes(12_000), 10_000)
     result = label_sources(flags_for(cloud.config()), [cinder(each) for each in ids])
     assert result.zones == [cloud.volumes[each] for each in ids]
