@@ -29,6 +29,11 @@ static size_t split(char *text, const char *separator, char **parts, size_t most
     return count;
 }
 
+/* The host's parsers hand a provider nothing else. */
+static bool is_utf8(const char *text) {
+    return utf8_valid_length(text, strlen(text)) == strlen(text);
+}
+
 /* Whatever an id, a password or an earlier reply held, it stays text. */
 static void require_well_formed(const HttpRequest *request) {
     const char *body = request->body;
@@ -72,7 +77,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO(arena_free) Arena *arena = arena_new();
     Replies replies = {0};
     replies.count = split(arena_copy(arena, data, size), "\n====\n", replies.parts, MOST_PARTS);
-    if (replies.count < 2 || strcasestr(replies.parts[0], "directory"))
+    if (replies.count < 2 || strcasestr(replies.parts[0], "directory") ||
+        !is_utf8(replies.parts[1]))
         return 0;
 
     char *ids[MOST_VOLUMES];
