@@ -54,6 +54,8 @@ static int spawn(Arena *arena, const KubeExec *exec, int output, pid_t *ret_chil
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
+    /* curl's sockets would otherwise stay open in it. */
+    posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
     if (!exec_plugin_interactive(exec))
         posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
 

@@ -4,7 +4,6 @@
 #include <event2/bufferevent.h>
 #include <event2/bufferevent_ssl.h>
 #include <event2/event.h>
-#include <event2/keyvalq_struct.h>
 #include <string.h>
 #include <sys/queue.h>
 
@@ -12,10 +11,9 @@
 
 enum {
     DEFAULT_CONNECTION_LIMIT = 512,
-    HEADER_COST = 128, /* what evhttp allocates for a header, however short */
-    /* Until a request is whole, its first bytes are taken for short headers. */
-    HEAD_BYTES = 16 * 1024,
-    HEAD_WEIGHT = 8,
+    /* Any line may be a header, for which evhttp allocates this much however short it is. */
+    LINE_COST = 128,
+    MOST_HEADER_LINES = HTTP_SERVER_HEADERS_LIMIT / 2,
 };
 #define DEFAULT_BUFFERED_LIMIT (32 * MIB)
 
@@ -28,7 +26,8 @@ struct Connection {
     struct evhttp_connection *http; /* NULL before adoption, and once closed */
     size_t descriptor;
     size_t received; /* of the request that is arriving */
-    size_t charge;   /* its share of `buffered` */
+    size_t lines;
+    size_t charge; /* its share of `buffered` */
     bool held;
     bool proven; /* it has sent a whole request */
 };
@@ -70,16 +69,32 @@ static void move_to_back(Connection *connection) {
     TAILQ_INSERT_TAIL(&connection->all->open, connection, link);
 }
 
+static size_t count_lines(struct evbuffer *input, size_t last_bytes, size_t most) {
+    struct evbuffer_ptr at;
+    evbuffer_ptr_set(input, &at, evbuffer_get_length(input) - last_bytes, EVBUFFER_PTR_SET);
+    size_t lines = 0;
+    while (lines < most && (at = evbuffer_search(input, "\n", 1, &at)).pos >= 0) {
+        lines++;
+        evbuffer_ptr_set(input, &at, 1, EVBUFFER_PTR_ADD);
+    }
+    return lines;
+}
+
+static void add_received(Connection *connection, size_t bytes) {
+    if (bytes > 0 && connection->lines < MOST_HEADER_LINES)
+        connection->lines += count_lines(bufferevent_get_input(connection->stream), bytes,
+                                         MOST_HEADER_LINES - connection->lines);
+    connection->received += bytes;
+    set_charge(connection, connection->received + connection->lines * LINE_COST);
+}
+
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *context) {
-    (void)input;
     Connection *connection = context;
-    if (change->n_added == 0 || connection->held)
+    if (change->n_added == 0)
         return;
     if (connection->received == 0)
         move_to_back(connection);
-    connection->received += change->n_added;
-    set_charge(connection, connection->received + MIN_OF(connection->received, (size_t)HEAD_BYTES) *
-                                                      (HEAD_WEIGHT - 1));
+    add_received(connection, MIN_OF(change->n_added, evbuffer_get_length(input)));
 }
 
 static void forget(Connection *connection) {
@@ -259,12 +274,6 @@ Connection *connection_hold(Connections *all, struct evhttp_request *request) {
         all->by_descriptor[bufferevent_getfd(evhttp_connection_get_bufferevent(http))];
     all->unproven -= !connection->proven;
     connection->proven = connection->held = true;
-
-    size_t charge = connection->received;
-    const struct evkeyval *header;
-    TAILQ_FOREACH(header, evhttp_request_get_input_headers(request), next)
-    charge += HEADER_COST;
-    set_charge(connection, charge);
     return connection;
 }
 
@@ -274,8 +283,8 @@ void connection_release(Connection *connection) {
         return;
     }
     connection->held = false;
-    connection->received = evbuffer_get_length(bufferevent_get_input(connection->stream));
-    set_charge(connection, connection->received);
+    connection->received = connection->lines = 0;
+    add_received(connection, evbuffer_get_length(bufferevent_get_input(connection->stream)));
     move_to_back(connection);
     if (connection->all->paused) /* a moment later, when the reply has left */
         event_add(connection->all->tidy, &(struct timeval){.tv_usec = 10000});

@@ -7,6 +7,8 @@
 
 #include "net/http_server.h"
 
+enum { HTTP_SERVER_HEADERS_LIMIT = 16 * 1024 };
+
 typedef struct Connections Connections;
 typedef struct Connection Connection;
 

@@ -14,7 +14,6 @@
 
 #define DEFAULT_BODY_LIMIT (7 * MIB)
 enum {
-    HEADERS_LIMIT = 16 * 1024,
     IDLE_SECONDS = 120, /* above Go's 90, so that the API server is the one that closes */
     /* Closing an idle connection can cross a request on its way. During this grace, a connection
      * that is in use is instead told to close by its next reply. */
@@ -134,7 +133,7 @@ HttpServer *http_server_new(struct event_base *base, const HttpServerOptions *op
 
     size_t body_limit = options->body_limit ? options->body_limit : DEFAULT_BODY_LIMIT;
     evhttp_set_max_body_size(server->http, (ev_ssize_t)body_limit);
-    evhttp_set_max_headers_size(server->http, HEADERS_LIMIT);
+    evhttp_set_max_headers_size(server->http, HTTP_SERVER_HEADERS_LIMIT);
     evhttp_set_timeout(server->http, IDLE_SECONDS);
     evhttp_set_default_content_type(server->http, NULL);
     evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET | EVHTTP_REQ_POST | EVHTTP_REQ_HEAD |

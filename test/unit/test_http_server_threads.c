@@ -156,6 +156,15 @@ static void bounds_the_bytes_of_unfinished_requests(void) {
     loopback_stop();
 }
 
+static void short_headers_count_at_their_cost_in_memory(void) {
+    loopback_start((HttpServerOptions){.buffered_limit = 256 * KIB});
+    int client = call("GET / HTTP/1.1\r\n");
+    for (int i = 0; i < 3000; i++)
+        say(client, "a:\r\n");
+    ASSERT_TEXT(hear(client), "");
+    loopback_stop();
+}
+
 static void replies_to_a_client_that_left(void) {
     loopback_start((HttpServerOptions){0});
     close(call(GET));
@@ -183,5 +192,6 @@ static void drains_after_the_last_reply(void) {
 UNIT_MAIN(TEST(accepted_sockets_do_not_delay), TEST(reads_addresses),
           TEST(limits_bodies_and_headers), TEST(a_flood_displaces_only_itself),
           TEST(newcomers_wait_while_all_await_replies),
-          TEST(bounds_the_bytes_of_unfinished_requests), TEST(replies_to_a_client_that_left),
+          TEST(bounds_the_bytes_of_unfinished_requests),
+          TEST(short_headers_count_at_their_cost_in_memory), TEST(replies_to_a_client_that_left),
           TEST(drains_after_the_last_reply))
