@@ -150,9 +150,12 @@ static pvl_status choose_credential(const Reader *reader, AzureConfig *config) {
             return fail_setting(reader, "aadFederatedTokenFile", "AZURE_FEDERATED_TOKEN_FILE",
                                 "set for workload identity; on AKS, label the pod "
                                 "azure.workload.identity/use=true");
-    } else if (managed || kit_equal(secret, "msi")) { /* AKS writes "msi" in place of a secret */
-        config->credential = AZURE_MANAGED_IDENTITY;
-    } else if (secret) {
+        return PVL_OK;
+    }
+    config->credential = AZURE_MANAGED_IDENTITY;
+    if (managed || kit_equal(secret, "msi")) /* AKS writes "msi" in place of a secret */
+        return PVL_OK;
+    if (secret) {
         config->credential = AZURE_CLIENT_SECRET;
         config->secret = secret;
     } else if (certificate) {
@@ -163,8 +166,6 @@ static pvl_status choose_credential(const Reader *reader, AzureConfig *config) {
     } else if (text_of(reader, "aadMSIDataPlaneIdentityPath", NULL)) {
         return fail_setting(reader, "aadMSIDataPlaneIdentityPath", NULL,
                             "replaced by another credential, since it is not supported");
-    } else {
-        config->credential = AZURE_MANAGED_IDENTITY;
     }
     return PVL_OK;
 }

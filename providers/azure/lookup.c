@@ -14,7 +14,7 @@ typedef struct Lookup {
     const char *given_id;
     AzureDiskId id;
     const char *scope; /* the listing to try next; NULL if there is none */
-    bool answered;
+    bool finished;
 } Lookup;
 
 typedef struct Batch {
@@ -57,7 +57,7 @@ static Batch read_ids(pvl_call *call, pvl_volume *const *volumes, size_t count) 
 
 static void answer(pvl_call *call, Lookup *lookup, const char *placement) {
     azure_placement_answer(call, lookup->volume, lookup->given_id, placement);
-    lookup->answered = true;
+    lookup->finished = true;
 }
 
 static pvl_status find_in_scope(Batch *batch, AzureListings *listings, const char *scope) {
@@ -76,13 +76,19 @@ static pvl_status find_in_scope(Batch *batch, AzureListings *listings, const cha
         Lookup *lookup = batch->members[i];
         if (batch->placements[i])
             answer(batch->call, lookup, batch->placements[i]);
-        bool try_group = denied && !lookup->answered && !kit_equal(scope, lookup->id.group);
+        bool try_group = denied && !lookup->finished && !kit_equal(scope, lookup->id.group);
         lookup->scope = try_group ? lookup->id.group : NULL;
     }
     return status;
 }
 
-static pvl_status ask_directly(AzureArm *arm, Lookup *lookup) {
+static void fail(pvl_call *call, Lookup *lookup, pvl_status status, const char *cause) {
+    kit_volume_fail(call, lookup->volume, status, "Azure disk %s: %s",
+                    kit_printable(call, lookup->given_id), cause);
+    lookup->finished = true;
+}
+
+static pvl_status ask_directly(AzureArm *arm, Batch *batch, Lookup *lookup) {
     pvl_call *call = arm->session.call;
     const char *placement = NULL;
     pvl_status status = azure_get_placement(arm, lookup->id.disk, &placement);
@@ -90,8 +96,11 @@ static pvl_status ask_directly(AzureArm *arm, Lookup *lookup) {
         answer(call, lookup, placement);
         return PVL_OK;
     }
-    kit_volume_fail(call, lookup->volume, status, "Azure disk %s: %s",
-                    kit_printable(call, lookup->given_id), kit_host->failure(call));
+    fail(call, lookup, status, kit_host->failure(call));
+    const char *shut_out = kit_session_shut_out(&arm->session);
+    for (Lookup *other = lookup; shut_out && other < batch->lookups + batch->count; other++)
+        if (!other->finished && kit_equal(other->id.group, lookup->id.group))
+            fail(call, other, PVL_DENIED, shut_out);
     return kit_session_carries_on(&arm->session, status) ? PVL_OK : status;
 }
 
@@ -107,7 +116,7 @@ pvl_status azure_look_up(AzureArm *arm, AzureListings *listings, pvl_volume *con
                 KIT_TRY(find_in_scope(&batch, listings, batch.lookups[i].scope));
     }
     for (size_t i = 0; i < batch.count; i++)
-        if (!batch.lookups[i].answered)
-            KIT_TRY(ask_directly(arm, &batch.lookups[i]));
+        if (!batch.lookups[i].finished)
+            KIT_TRY(ask_directly(arm, &batch, &batch.lookups[i]));
     return PVL_OK;
 }

@@ -10,6 +10,7 @@ enum {
     UNSTATED_LIFE_S = 600,
     MAX_LIFE_S = 24 * 3600,
     MAX_SETBACKS = 3,
+    MAX_REFUSALS = 20,
 };
 
 pvl_status kit_metadata_get(pvl_call *call, const char *url, const char *const *headers,
@@ -110,6 +111,7 @@ static pvl_status get_once(KitSession *session, const char *target, int64_t time
     };
     KIT_TRY(kit_http(call, request, ret_response));
     session->http_status = (*ret_response)->status;
+    session->refusals = session->http_status == 403 ? session->refusals + 1 : 0;
     return PVL_OK;
 }
 
@@ -128,6 +130,13 @@ bool kit_session_carries_on(KitSession *session, pvl_status failure) {
     if (status == 0 || failure == PVL_THROTTLED)
         return false;
     return status == 400 || status == 403 || status == 404 || ++session->setbacks < MAX_SETBACKS;
+}
+
+const char *kit_session_shut_out(const KitSession *session) {
+    if (session->refusals < MAX_REFUSALS)
+        return NULL;
+    return kit_printf(session->call, "not asked for, after %d refusals in a row; the last: %s",
+                      MAX_REFUSALS, kit_host->failure(session->call));
 }
 
 const char *kit_session_quote(const KitSession *session, const char *text) {

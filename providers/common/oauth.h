@@ -35,6 +35,7 @@ typedef struct KitSession {
     bool renewed;        /* a session logs in again only once, however many 401s it meets */
     int64_t http_status; /* of the API's last reply; 0 if the last request got none */
     int setbacks;        /* failures that may concern more than one volume */
+    int refusals;        /* 403s in a row */
 } KitSession;
 
 pvl_status kit_session_log_in(KitSession *session);
@@ -46,6 +47,9 @@ const char *kit_session_quote(const KitSession *session, const char *text);
 /* After a failed request: whether requests for the batch's other volumes are still worth sending.
  * One volume in a foreign account or a broken zone must not fail the rest. */
 bool kit_session_carries_on(KitSession *session, pvl_status failure);
+/* After so many refusals in a row that asking for the last volume's neighbours would only spend the
+ * account's quota: the cause to fail them with. Else NULL. */
+const char *kit_session_shut_out(const KitSession *session);
 
 /* For `check`: what a request's outcome says about the permission that it needs. */
 const char *kit_permission_verdict(pvl_status status);

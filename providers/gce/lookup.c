@@ -27,6 +27,7 @@ typedef struct Share {
     Lookup **pending;
     size_t count;
     const char *zoned_region, **zones; /* the last region whose zones were asked for */
+    const char *zones_refusal;         /* why they may not be */
 } Share;
 
 static void fail_lookup(pvl_call *call, const Lookup *lookup, pvl_status status) {
@@ -45,12 +46,21 @@ static pvl_status get_exact(Share *share, const GceAddress *address, GceDisk **r
                         address->name, ret_disk);
 }
 
+static pvl_status learn_zones(Share *share, const char *region) {
+    pvl_call *call = share->session->call;
+    if (kit_equal(share->zoned_region, region))
+        return PVL_OK;
+    pvl_status status = gce_list_zones(share->session, share->project, region, &share->zones);
+    if (status == PVL_OK)
+        share->zoned_region = region;
+    else if (share->session->http_status == 403 && status == PVL_DENIED)
+        share->zones_refusal = kit_printf(call, "%s", kit_host->failure(call));
+    return status;
+}
+
 /* For an identity that may read disks but not list them. */
 static pvl_status get_in_every_zone(Share *share, const GceAddress *address, GceDisk **ret_disks) {
-    if (!kit_equal(share->zoned_region, address->region)) {
-        KIT_TRY(gce_list_zones(share->session, share->project, address->region, &share->zones));
-        share->zoned_region = address->region;
-    }
+    KIT_TRY(learn_zones(share, address->region));
     GceAddress place = *address;
     const char **zone = share->zones;
     do { /* the list's terminator stands for the regional disk */
@@ -66,9 +76,15 @@ static pvl_status get_in_every_zone(Share *share, const GceAddress *address, Gce
 }
 
 static pvl_status finish_without_listing(Share *share, const Lookup *lookup) {
+    bool exact = gce_address_is_exact(&lookup->address);
+    if (!exact && share->zones_refusal) {
+        pvl_call *call = share->session->call;
+        fail_lookup(call, lookup, kit_host->fail(call, PVL_DENIED, share->zones_refusal));
+        return PVL_OK;
+    }
     GceDisk *disks = NULL;
     pvl_status status = PVL_OK;
-    if (!gce_address_is_exact(&lookup->address))
+    if (!exact)
         status = get_in_every_zone(share, &lookup->address, &disks);
     else if (!lookup->absent)
         status = get_exact(share, &lookup->address, &disks);
@@ -141,7 +157,12 @@ static pvl_status finish_after_failed_listing(Share *share, pvl_status status) {
     bool denied = status == PVL_DENIED && share->session->http_status == 403;
     for (size_t i = 0; i < share->count; i++) {
         const Lookup *lookup = share->pending[i];
-        if (denied || lookup->absent)
+        const char *shut_out =
+            i > 0 && !lookup->absent ? kit_session_shut_out(share->session) : NULL;
+        if (shut_out)
+            kit_volume_fail(call, lookup->volume, PVL_DENIED, "GCE disk %s: %s",
+                            lookup->address.name, shut_out);
+        else if (denied || lookup->absent)
             KIT_TRY(finish_without_listing(share, lookup));
         else
             fail_lookup(call, lookup, status);
@@ -225,7 +246,8 @@ pvl_status gce_look_up(GceAccount *account, pvl_call *call, pvl_volume *const *v
     for (size_t first = 0; first < count; first++) {
         if (lookups[first].taken)
             continue;
-        Share share = {&session, lookups[first].address.project, pending, 0, NULL, NULL};
+        Share share = {
+            .session = &session, .project = lookups[first].address.project, .pending = pending};
         for (size_t i = first; i < count; i++) {
             if (kit_equal(lookups[i].address.project, share.project)) {
                 lookups[i].taken = true;

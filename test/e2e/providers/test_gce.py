@@ -163,9 +163,11 @@ def test_refused_filter_is_halved(cloud, gce):
 
 def test_without_list_or_region_permission_only_addresses_work(cloud, gce):
     cloud.permissions = {"compute.disks.get"}
-    result = gce.label(pd("d"), handle(cloud.add_disk("d", B)), expect=1)
-    assert zones_in(result) == [None, B]
-    assert "grant compute.disks.list in project proj" in result.stderr
+    sources, zones = zip(*cloud.add_volumes(60), strict=True)
+    result = gce.label(*sources[1::2], *sources[::2], expect=1)
+    assert zones_in(result) == [None] * 30 + list(zones[::2])
+    assert result.stderr.count("grant compute.disks.list in project proj") == 30
+    assert cloud.calls == 32
 
 
 def test_foreign_project_fails_only_its_own_volumes(cloud, gce):

@@ -120,6 +120,13 @@ def test_one_broken_disk_spares_its_batch_and_an_outage_ends_it(tmp_path):
         assert cloud.calls == 3
 
 
+def test_identity_with_no_permission_does_not_ask_for_every_disk(cloud, labelling):
+    cloud.fail(Fault(403), when=cloud.is_api)
+    result = labelling.label(*(source for source, _ in cloud.add_volumes(200)), expect=1)
+    assert sum("error" in line and "grant " in line for line in result.stderr.splitlines()) == 200
+    assert cloud.calls <= 35
+
+
 def test_tls_is_verified(fake, authority, tmp_path):
     def attempt(certificate, trusted, expect):
         with fake(certificate) as cloud:
