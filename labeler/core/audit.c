@@ -25,11 +25,6 @@ static void add_warning(Findings *findings, Arena *arena, Cause cause, const Pv 
     findings_append(findings, arena, finding);
 }
 
-static const char *migrate_fix(Arena *arena, const Site *site, const char *purpose) {
-    return arena_printf(arena, "%s with: pv-labeler migrate%s --apply", purpose,
-                        site->cluster_flags);
-}
-
 static void check_beta_keys(Arena *arena, const Site *site, const Pv *pv, Findings *findings) {
     const char *key = terms_use_key(pv->terms, BETA_ZONE_KEY)     ? BETA_ZONE_KEY
                       : terms_use_key(pv->terms, BETA_REGION_KEY) ? BETA_REGION_KEY
@@ -37,7 +32,7 @@ static void check_beta_keys(Arena *arena, const Site *site, const Pv *pv, Findin
     if (key && !has_code(*findings, CAUSE_BETA_KEY))
         add_warning(findings, arena, CAUSE_BETA_KEY, pv,
                     arena_printf(arena, "requires %s, a beta key that newer nodes lack", key),
-                    migrate_fix(arena, site, "Rename it in place"));
+                    migrate_advice(arena, site, CHANGE_RENAME));
 }
 
 static void check_labels(Arena *arena, const Site *site, const Pv *pv, const Plan *fresh,
@@ -84,14 +79,14 @@ static void check_pin(Arena *arena, const Site *site, const Volume *volume, cons
     if (fresh->outcome == OUTCOME_NO_NODE && !pinned && !zone_is_empty)
         add_warning(findings, arena, CAUSE_UNPINNED, pv,
                     arena_printf(arena, "cannot be pinned yet: %s", text_or(fresh->problem, place)),
-                    migrate_fix(arena, site, "Label the nodes, then pin it"));
+                    "Label the nodes; pv-labeler migrate can then pin the PV.");
     if (!plan_changes_affinity(fresh, pv))
         return;
     add_warning(findings, arena, CAUSE_UNPINNED, pv,
                 arena_printf(
                     arena, "has %s its pod to %s, where its disk is",
                     pv->affinity ? "an affinity that does not keep" : "no affinity to keep", place),
-                migrate_fix(arena, site, "Pin it in place"));
+                migrate_advice(arena, site, CHANGE_PIN));
     if (pv->affinity)
         recommend_recreation(arena, site, volume, &findings->items[findings->count - 1]);
 }
@@ -109,7 +104,7 @@ static void check_unanswered(Arena *arena, const Site *site, const Pv *pv, Findi
     add_warning(findings, arena, CAUSE_UNPINNED, pv, "has no affinity to a zone",
                 pv->affinity ? "Its affinity cannot be edited; audit with this cloud's provider "
                                "prints the commands that recreate it."
-                             : migrate_fix(arena, site, "Pin it, naming its --cloud-provider,"));
+                             : migrate_advice(arena, site, CHANGE_PIN));
 }
 
 Findings audit_volume(Arena *arena, Site *site, const Volume *volume) {

@@ -1,7 +1,7 @@
 /* Shared by the parts of the diagnosis, the audit and the migration. */
 #pragma once
 
-#include "core/diagnosis.h"
+#include "core/migrate.h"
 #include "core/scheduler.h"
 
 /* "a, b, c", cut to a length that fits in a message; "none" if empty. */
@@ -13,6 +13,8 @@ bool plan_changes_affinity(const Plan *plan, const Pv *pv);
 
 /* Fills in the fix of a finding about an affinity that has to change. */
 void recommend_recreation(Arena *arena, const Site *site, const Volume *volume, Finding *finding);
+/* Advice that leads through migrate's preview, as its changes are permanent. */
+const char *migrate_advice(Arena *arena, const Site *site, ChangeKind kind);
 /* `kubectl label`, to set one label of the PV, or to remove it if `value` is NULL. */
 const char *relabel_command(Arena *arena, const Site *site, const Pv *pv, const char *key,
                             const char *value);

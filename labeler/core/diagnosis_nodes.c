@@ -153,12 +153,10 @@ static void explain_missing_key(Arena *arena, const Site *site, const Pv *pv, co
     const Migration *migration = migration_of(pv->kind);
     if (obstacle->expression && ga_key_of(key) && node_label(node, ga_key_of(key))) {
         finding->cause = CAUSE_BETA_KEY;
-        finding->message = arena_printf(
-            arena, "PV %s requires %s, a beta key that nodes such as %s no longer have", pv->name,
-            demand, node->name);
-        finding->fix =
-            arena_printf(arena, "Rename it to %s in place with: pv-labeler migrate%s --apply",
-                         ga_key_of(key), site->cluster_flags);
+        finding->message =
+            arena_printf(arena, "PV %s requires the beta key %s, but node %s has only the GA one",
+                         pv->name, demand, node->name);
+        finding->fix = migrate_advice(arena, site, CHANGE_RENAME);
     } else if (!is_zone_key(site->policy->vocabulary, key) || ga_key_of(key) ||
                text_equal(key, ZONE_KEY)) {
         finding->message = arena_printf(arena, "PV %s requires %s, but node %s has no such label",

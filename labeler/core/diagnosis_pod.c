@@ -126,10 +126,8 @@ static void diagnose_placed(Arena *arena, const Site *site, const Node *node, co
             .message =
                 arena_printf(arena, "The disk of PV %s is in %s, but the pod is on node %s in %s",
                              pv->name, list_in_words(arena, disk_zones), node->name, zone),
-            .fix = arena_printf(arena,
-                                "Pin the PV with: pv-labeler migrate%s --apply; then delete the "
-                                "pod, so that it is scheduled anew.",
-                                site->cluster_flags),
+            .fix = arena_printf(arena, "%s Then delete the pod, so that it is scheduled anew.",
+                                migrate_advice(arena, site, CHANGE_PIN)),
         };
         findings_append(findings, arena, finding);
         return;

@@ -33,6 +33,14 @@ const char *relabel_command(Arena *arena, const Site *site, const Pv *pv, const 
                         shell_word(arena, change));
 }
 
+const char *migrate_advice(Arena *arena, const Site *site, ChangeKind kind) {
+    bool pins = kind == CHANGE_PIN;
+    return arena_printf(arena,
+                        "%s in place: run `pv-labeler migrate%s`%s, then again with --apply.",
+                        pins ? "Pin the PV" : "Rename the keys to the GA ones", site->cluster_flags,
+                        pins ? " with the cloud's flags" : "");
+}
+
 /* A dump may hold any name; one that no API server stores must not become a flag or a path. */
 static bool is_object_name(const char *name) {
     return *name && !strchr("-.", *name) && name[strspn(name, LOWER_CASE_AND_DIGITS "-.")] == '\0';
