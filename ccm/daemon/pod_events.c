@@ -58,7 +58,8 @@ static void enqueue(PodEvents *self, Entry *entry) {
         queued->task.unrelayed += entry->task.unrelayed;
         queued->task.from_before &= entry->task.from_before;
         queued->due_ms = MIN_OF(queued->due_ms, entry->due_ms);
-        queued->task.received_ms = MIN_OF(queued->task.received_ms, entry->task.received_ms);
+        queued->task.received_ms = clock_now_ms();
+        queued->attempts = MIN_OF(queued->attempts, entry->attempts);
         arena_free(entry->arena);
         return;
     }

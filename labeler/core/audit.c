@@ -4,8 +4,13 @@
 #include "core/affinity.h"
 #include "core/diagnosis_internal.h"
 
+/* EKS Auto Mode's driver has no in-tree forerunner. */
+static bool is_cloud_disk(const Pv *pv) {
+    return migration_of(pv->kind) || text_equal(pv->kind, "csi:ebs.csi.eks.amazonaws.com");
+}
+
 bool audit_lacks_provider(const Volume *volume) {
-    return !volume->answer && !volume->pv.exempt && migration_of(volume->pv.kind);
+    return !volume->answer && !volume->pv.exempt && is_cloud_disk(&volume->pv);
 }
 
 static bool has_code(Findings findings, Cause cause) {
@@ -93,7 +98,7 @@ static void check_pin(Arena *arena, const Site *site, const Volume *volume, cons
 
 /* With no answer, a cloud's disk can be judged only by what its PV lacks. */
 static void check_unanswered(Arena *arena, const Site *site, const Pv *pv, Findings *findings) {
-    if (!migration_of(pv->kind) || affinity_is_pinned(site->policy->vocabulary, pv->terms))
+    if (!is_cloud_disk(pv) || affinity_is_pinned(site->policy->vocabulary, pv->terms))
         return;
     /* What the rules leave on a disk that has a region and no zone. */
     if (pv_label(pv, REGION_KEY) && terms_use_key(pv->terms, REGION_KEY))

@@ -14,6 +14,7 @@ from bed import objects
 from bed.objects import BETA_ZONE, HELD, REGION, ZONE, affinity
 from bed.program import PROGRAM, clean_environment, run
 from bed.stuck_pods import DRIVER, REGION_NAME, A, B, E
+from fakes.azure import Azure
 from fakes.ec2 import DENIED, Ec2
 
 NODES = [objects.node(zone[-1], zone, REGION_NAME) for zone in (A, B)]
@@ -91,6 +92,21 @@ def test_denied_is_never_reported_as_missing(ec2):
     result = audit(dump(*NODES, placed("data", objects.ebs(ec2.new_id()), A)), "-ojson", ec2=ec2)
     assert codes(result) == {("data", "lookup-failed", "warning")}
     assert "UnauthorizedOperation" in result.json()["findings"][0]["message"]
+
+
+def test_an_unzoned_azure_disk_is_reported_beside_zonal_nodes(tmp_path):
+    """kubernetes/kubernetes#97080"""
+    with Azure() as azure:
+        region = azure.location
+        source = objects.csi("disk.csi.azure.com", azure.add_disk("d"))
+        volume = objects.pv(
+            "data", source, {REGION: region}, nodeAffinity=affinity({REGION: region})
+        )
+        old, new = objects.node("old", "0", region), objects.node("new", f"{region}-1", region)
+        command, env = ("audit", "-f-", *azure.flags(tmp_path)), azure.environment()
+        run(*command, stdin=dump(volume, old), env=env, expect=0)
+        report = run(*command, stdin=dump(volume, old, new), env=env, expect=1).stdout
+    assert f"cannot attach to zonal nodes, but its pod may be put on those in {region}-1" in report
 
 
 def test_it_says_what_it_could_not_check():
