@@ -53,6 +53,7 @@ def test_a_backfill_takes_under_one_call_for_100_pvs(cloud, flags_for):
     assert cloud.calls <= 100
 
 
+@pytest.mark.tsan
 def test_a_next_link_is_never_followed(cloud, flags_for):
     cloud.max_page = 20
     ids = cloud.add_volumes(100)
