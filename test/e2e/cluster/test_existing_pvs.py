@@ -64,6 +64,7 @@ def test_the_recipe_moves_a_wrong_pin_and_keeps_the_claim_and_the_data(site, tmp
     assert "Retain" in commands.splitlines()[0]
 
     new = cluster.wait_phase("pv", "data", "Bound")
+    cluster.patch("pvc", "data", {"metadata": {"labels": {"spares": "the-binders-resync"}}})
     assert new["metadata"]["uid"] != old["metadata"]["uid"]
     assert cluster.wait_phase("pvc", "data", "Bound")["metadata"]["uid"] == claim_uid
     assert new["spec"]["csi"] == old["spec"]["csi"]

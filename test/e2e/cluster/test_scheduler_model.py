@@ -98,12 +98,14 @@ def volume(rng, name):
     return objects.pv(name, rng.choice(SOURCES), labels, nodeAffinity=pin)
 
 
-def create_pair(cluster, new):
-    """A PV and its claim, without waiting for the binder."""
-    name = new["metadata"]["name"]
-    new["spec"]["claimRef"] = {"namespace": "default", "name": name}
-    cluster.create(new)
-    cluster.create(objects.claim(name, volumeName=name, storageClassName=""))
+def create_all(cluster, kind, items, phase=None):
+    def arrived():
+        return all(each["status"].get("phase") == phase for each in cluster.items(kind))
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(cluster.create, items))
+    if phase:
+        wait_for(arrived, f"each {kind} to be {phase}", timeout=180, interval=0.5)
 
 
 def counts_of(message):
@@ -156,15 +158,12 @@ def test_the_model_agrees_with_the_scheduler(cluster):
         )
         for name, volumes in mixes.items()
     ]
-    with ThreadPoolExecutor(4) as threads:
-        list(threads.map(lambda each: create_pair(cluster, each), sum(mixes.values(), [])))
-        wait_for(
-            lambda: all(each["status"]["phase"] == "Bound" for each in cluster.items("pvc")),
-            "the binder",
-            timeout=180,
-            interval=0.5,
-        )
-        list(threads.map(cluster.create, pods))
+    volumes = sum(mixes.values(), [])
+    names = [each["metadata"]["name"] for each in volumes]
+    claims = [objects.claim(name, volumeName=name, storageClassName="") for name in names]
+    create_all(cluster, "pv", volumes, "Available")  # else claims wait for the binder's resync
+    create_all(cluster, "pvc", claims, "Bound")
+    create_all(cluster, "Pod", pods)
     real = wait_for(lambda: scheduler_verdicts(cluster), "the scheduler", 180, interval=0.5)
 
     flags = ("-o", "json", "--kube-api-qps=0", f"--kubeconfig={cluster.kubeconfig}")
