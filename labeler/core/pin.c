@@ -159,9 +159,10 @@ static bool term_is_original(Arena *arena, const Value *stored, const char *appe
         !value_equal(value_get(stored, "matchFields"), value_get(term, "matchFields")))
         return false;
     for (size_t i = 0; i < value_count(all); i++) {
-        bool same = i < value_count(original) ? value_equal(value_at(all, i), value_at(original, i))
-                                              : text_equal(expression_key(value_at(all, i)),
-                                                           keys.items[i - value_count(original)]);
+        bool same = i < value_count(original)
+                        ? value_equal(value_at(all, i), value_at(original, i))
+                        : keys.items && text_equal(expression_key(value_at(all, i)),
+                                                   keys.items[i - value_count(original)]);
         if (!same)
             return false;
     }

@@ -1,0 +1,111 @@
+"""The servers of one measurement, which start empty and are gone after it."""
+
+import contextlib
+import os
+import random
+import re
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from bed import objects
+from bed.certificates import Authority
+from bed.control_plane import ControlPlane
+from bed.objects import Object
+from bed.ports import closed_port, free_port, is_listening
+from bed.process import Process
+from bed.program import Serve, clean_environment
+from bench.load import TOOLS
+from fakes.ec2 import Ec2
+
+ROUTE = "bench/route"  # a PV's label, by which the API server picks its webhook
+
+
+class Rig(contextlib.ExitStack):
+    def __init__(self) -> None:
+        super().__init__()
+        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="bench-")))
+        self.certificate = Authority(self.folder).issue()
+
+    def ec2(self, volumes: int) -> tuple[Ec2, list[str]]:
+        """EC2 at 30 ms with its throttle, and its volumes' ids in random order."""
+        ec2 = self.enter_context(Ec2(latency=0.03, throttle=True))
+        ids = ec2.add_volumes(volumes)
+        random.Random(1).shuffle(ids)
+        return ec2, ids
+
+    def cluster(self, *flags: str, **options: Any) -> ControlPlane:
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        return self.enter_context(ControlPlane(folder, *flags, **options))
+
+    def peer(self, ec2: Ec2) -> ControlPlane:
+        """kube-apiserver 1.25 with its own PersistentVolumeLabel plugin."""
+        config = f"[Global]\nZone={ec2.region}a\nVPC=vpc-1\nSubnetID=s-1\nKubernetesClusterID=x\n"
+        for service in ("ec2", "elasticloadbalancing", "autoscaling", "kms", "sts"):
+            url = ec2.url if service == "ec2" else f"http://127.0.0.1:{closed_port()}"
+            config += f'[ServiceOverride "{service}"]\nService={service}\nURL={url}\n'
+            config += f"Region={ec2.region}\nSigningRegion={ec2.region}\n"
+        (self.folder / "aws.conf").write_text(config)
+        return self.cluster(
+            "--enable-admission-plugins=PersistentVolumeLabel",
+            f"--cloud-config={self.folder / 'aws.conf'}",
+            api_server="kube-apiserver-1.25",
+            api_env=clean_environment(ec2.environment() | {"AWS_EC2_METADATA_DISABLED": "true"}),
+        )
+
+    def serve(self, *flags: str, env: Mapping[str, str] | None = None) -> Serve:
+        """Not yet ready."""
+        return self.enter_context(Serve(self.folder, *flags, env=env, certificate=self.certificate))
+
+    def serve_aws(self, cluster: ControlPlane, ec2: Ec2, *flags: str) -> Serve:
+        kubeconfig = f"--kubeconfig={cluster.kubeconfig}"
+        replica = self.serve("--cloud-provider=aws", kubeconfig, *flags, env=ec2.environment())
+        replica.wait_ready()
+        return replica
+
+    def route(self, cluster: ControlPlane, our_port: int | None = None) -> None:
+        """Sends new PVs to the webhook that their ROUTE label names: ours, nothing or constant."""
+        port = free_port()
+        files = (self.certificate.cert_file, self.certificate.key_file)
+        command = [TOOLS / "bench_webhook", f"127.0.0.1:{port}", *files]
+        limit = self.enter_context(Process(command, self.folder / "limit.log"))
+        limit.wait_until(lambda: is_listening(port), "it listened")
+        urls = {name: f"https://127.0.0.1:{port}/{name}" for name in ("nothing", "constant")}
+        if our_port:
+            urls["ours"] = f"https://127.0.0.1:{our_port}/admit"
+        rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["persistentvolumes"]}
+        webhooks = [
+            {
+                "name": f"{name}.bench.example.com",
+                "clientConfig": {"url": url, "caBundle": self.certificate.ca_bundle},
+                "rules": [rule | {"operations": ["CREATE"]}],
+                "objectSelector": {"matchLabels": {ROUTE: name}},
+                "admissionReviewVersions": ["v1"],
+                "sideEffects": "None",
+                "timeoutSeconds": 5,
+            }
+            for name, url in urls.items()
+        ]
+        api, kind = "admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration"
+        cluster.create(objects.resource(api, kind, "bench", webhooks=webhooks))
+        cluster.sync_webhooks()
+
+
+def ebs_pvs(ids: Iterable[str], routes: Sequence[str] = (), prefix: str = "pv") -> Iterable[Object]:
+    """PVs that take the `routes` by turns. The controller ignores those that are not ours."""
+    for index, volume_id in enumerate(ids):
+        route = routes[index % len(routes)] if routes else None
+        labels = route and {ROUTE: route, "pv-labeler/ignore": str(route != "ours").lower()}
+        yield objects.pv(f"{prefix}-{index:036}", objects.ebs(volume_id), labels)
+
+
+def cpu_seconds(process: Process) -> float:
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def memory_mib(process: Process, field: str = "VmHWM") -> float:
+    """Peak resident memory; the present one is VmRSS."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) / 1024
