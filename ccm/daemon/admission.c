@@ -101,10 +101,11 @@ static Decision decide_unreadable(Arena *arena, const AdmissionOptions *options,
 }
 
 static Decision decide_pv(Arena *arena, const AdmissionOptions *options, const Review *review) {
+    Pv stored = pv_read(arena, review->old_object), incoming = pv_read(arena, review->object);
     Error error;
     if (!pv_validate(review->object, &error))
-        return decide_unreadable(arena, options, review, &error);
-    Pv stored = pv_read(arena, review->old_object), incoming = pv_read(arena, review->object);
+        return incoming.exempt ? (Decision){.result = "left_alone"}
+                               : decide_unreadable(arena, options, review, &error);
     const Value *object = plan_update(arena, &stored, &incoming, review->by_labeler);
     const Value *patch = patch_for_admission(arena, review->object, object);
     return (Decision){.response.patch = patch, .result = patch ? "patched" : "left_alone"};

@@ -10,10 +10,16 @@ void strings_append(Strings *list, Arena *arena, const char *text) {
 
 void strings_insert(Strings *set, Arena *arena, const char *text) {
     size_t place = 0;
-    while (place < set->count && strcmp(set->items[place], text) < 0)
-        place++;
-    if (place < set->count && strcmp(set->items[place], text) == 0)
-        return;
+    for (size_t end = set->count; place < end;) {
+        size_t middle = (place + end) / 2;
+        int order = strcmp(set->items[middle], text);
+        if (order == 0)
+            return;
+        if (order < 0)
+            place = middle + 1;
+        else
+            end = middle;
+    }
     strings_append(set, arena, text);
     memmove(set->items + place + 1, set->items + place, (set->count - 1 - place) * sizeof text);
     set->items[place] = text;

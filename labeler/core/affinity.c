@@ -1,5 +1,6 @@
 #include "core/affinity.h"
 
+#include "base/map.h"
 #include "base/text.h"
 
 static bool lists(const Value *values, const char *text) {
@@ -72,20 +73,36 @@ bool affinity_is_pinned(const Vocabulary *vocabulary, const Value *terms) {
     return value_count(terms) > 0;
 }
 
+/* Leaves in `zones` those that the expression allows. Both lists may have thousands of names. */
+static void keep_allowed(Strings *zones, const Value *expression) {
+    bool in = expression_is_in(expression);
+    bool by_list = in || text_equal(value_get_text(expression, "operator"), "NotIn");
+    const Value *values = by_list ? value_get(expression, "values") : NULL;
+    Map listed = {0};
+    for (size_t i = 0; i < value_count(values); i++)
+        if (value_text(value_at(values, i)))
+            map_put(&listed, value_text(value_at(values, i)), &listed);
+
+    size_t kept = 0;
+    for (size_t i = 0; i < zones->count; i++)
+        if (by_list ? (map_get(&listed, zones->items[i]) != NULL) == in
+                    : expression_allows(expression, zones->items[i]))
+            zones->items[kept++] = zones->items[i];
+    zones->count = kept;
+    map_done(&listed, NULL);
+}
+
 Strings term_zones(Arena *arena, const Vocabulary *vocabulary, const Value *term) {
     const Value *first = term_zone_expression(vocabulary, term);
     const Value *expressions = term_expressions(term);
     Strings named = value_strings(arena, value_get(first, "values")), zones = {0};
-    for (size_t i = 0; i < named.count; i++) {
-        bool allowed = true;
-        for (size_t j = 0; allowed && j < value_count(expressions); j++) {
-            const Value *other = value_at(expressions, j);
-            if (other != first && text_equal(expression_key(other), expression_key(first)))
-                allowed = expression_allows(other, named.items[i]);
-        }
-        if (allowed)
-            strings_insert(&zones, arena, named.items[i]);
+    for (size_t i = 0; i < value_count(expressions); i++) {
+        const Value *other = value_at(expressions, i);
+        if (other != first && text_equal(expression_key(other), expression_key(first)))
+            keep_allowed(&named, other);
     }
+    for (size_t i = 0; i < named.count; i++)
+        strings_insert(&zones, arena, named.items[i]);
     return zones;
 }
 

@@ -7,15 +7,14 @@ static const char *const maps[] = {"labels", "annotations"};
 /* The entries that differ, with null for those that went; as in a merge patch. */
 static const Value *changed_entries(Arena *arena, const Value *before, const Value *after) {
     Value *changes = value_new(arena, VALUE_OBJECT);
-    for (size_t i = 0; before != after && i < value_count(after); i++) {
+    for (size_t i = 0, cursor = 0; before != after && i < value_count(after); i++) {
         const char *key = value_key_at(after, i);
-        bool in_place = i < value_count(before) && value_at(before, i) == value_at(after, i);
-        if (!in_place && !value_equal(value_get(before, key), value_at(after, i)))
+        if (!value_equal(value_get_near(before, key, &cursor), value_at(after, i)))
             value_set(arena, changes, key, value_at(after, i));
     }
-    for (size_t i = 0; before != after && i < value_count(before); i++) {
+    for (size_t i = 0, cursor = 0; before != after && i < value_count(before); i++) {
         const char *key = value_key_at(before, i);
-        if (value_at(before, i) != value_at(after, i) && !value_get(after, key))
+        if (!value_get_near(after, key, &cursor))
             value_set(arena, changes, key, value_new(arena, VALUE_NULL));
     }
     return changes;

@@ -18,6 +18,18 @@ const Value *value_get(const Value *object, const char *key) {
     return member ? member->value : NULL;
 }
 
+const Value *value_get_near(const Value *object, const char *key, size_t *cursor) {
+    size_t count = value_type(object) == VALUE_OBJECT ? object->length : 0;
+    for (size_t step = 0; step < count; step++) {
+        size_t at = (*cursor + step) % count;
+        if (text_equal(object->members[at].key, key)) {
+            *cursor = at + 1;
+            return object->members[at].value;
+        }
+    }
+    return NULL;
+}
+
 const Value *value_path(const Value *object, const char *dotted_path) {
     const char *end = strchrnul(dotted_path, '.');
     const Member *member = find(object, dotted_path, (size_t)(end - dotted_path));
@@ -71,10 +83,9 @@ bool value_equal(const Value *a, const Value *b) {
         return false;
     if (has_text(a))
         return a->length == b->length && memcmp(a->text, b->text, a->length) == 0;
-    for (size_t i = 0; i < value_count(a); i++) {
+    for (size_t i = 0, cursor = 0; i < value_count(a); i++) {
         const char *key = value_key_at(a, i);
-        const Value *other =
-            text_equal(key, value_key_at(b, i)) ? value_at(b, i) : value_get(b, key);
+        const Value *other = key ? value_get_near(b, key, &cursor) : value_at(b, i);
         if (!other || !value_equal(value_at(a, i), other))
             return false;
     }

@@ -48,6 +48,8 @@ static inline const char *value_key_at(const Value *value, size_t index) {
     return index < value_count(value) ? value->members[index].key : NULL;
 }
 const Value *value_get(const Value *object, const char *key);
+/* For many look-ups in about the members' own order: starts at `cursor`, and moves it on. */
+const Value *value_get_near(const Value *object, const char *key, size_t *cursor);
 /* Follows keys that hold no dot: value_path(pv, "spec.csi.driver"). */
 const Value *value_path(const Value *object, const char *dotted_path);
 /* The text of a string, number or bool; NULL for anything else, or if it holds a NUL. */

@@ -60,8 +60,19 @@ def test_bad_reviews_get_a_clear_error_and_the_server_goes_on(start, ec2):
     crowded = replica.admit(new_pv(ec2, nodeAffinity=objects.affinity(*[{"a": "b"}] * 257)))
     assert "the limit is 256" in crowded["status"]["message"]
     assert replica.admit(new_pv(ec2, nodeAffinity=objects.affinity(*[{"a": "b"}] * 256)))["patch"]
+    vast = objects.affinity(*[{"a": "b"}] * 257)
+    ignored = replica.admit(new_pv(ec2, labels={"pv-labeler/ignore": "true"}, nodeAffinity=vast))
+    assert ignored["allowed"] and "warnings" not in ignored
     assert patched_zone(replica.admit(new_pv(ec2, annotations={"big": "x" * 6_000_000})))
     assert replica.stop() == 0
+
+
+def test_a_pv_with_very_many_labels_is_answered(start, ec2):
+    """Comparing each label with every other would outlast the client's patience many times."""
+    labels = {"pv-labeler/held": "true"} | {f"z{index}": "" for index in range(200_000)}
+    response = start().admit(new_pv(ec2, labels=labels))
+    changes = json.loads(base64.b64decode(response["patch"]))
+    assert sum(each["path"].startswith("/metadata/labels/") for each in changes) == 3
 
 
 def test_other_requests_pass_untouched(start, ec2):
