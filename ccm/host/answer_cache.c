@@ -1,5 +1,6 @@
 #include "host/answer_cache.h"
 
+#include "base/clock.h"
 #include "base/map.h"
 #include "base/text.h"
 
@@ -27,6 +28,15 @@ struct AnswerCache {
     int64_t swept_ms;
     Entry entries[ANSWER_CACHE_CAPACITY];
 };
+
+/* EC2 and Cinder never use an id twice. Elsewhere a disk that was made in the wrong zone is soon
+ * made again under the same name, and the old answer would pin its PV wrongly for good. */
+int64_t answer_lifetime_ms(const char *kind) {
+    const Migration *family = migration_of(kind);
+    bool unique_ids = family && (text_equal(family->kind, "awsElasticBlockStore") ||
+                                 text_equal(family->kind, "cinder"));
+    return unique_ids ? 10 * MINUTE_MS : MINUTE_MS;
+}
 
 AnswerCache *answer_cache_new(void) {
     return xcalloc(1, sizeof(AnswerCache));

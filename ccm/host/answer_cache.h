@@ -8,6 +8,9 @@ enum { ANSWER_CACHE_CAPACITY = 20480 };
 
 typedef struct AnswerCache AnswerCache;
 
+/* How long an answer about this kind of volume may be believed. */
+int64_t answer_lifetime_ms(const char *kind);
+
 AnswerCache *answer_cache_new(void);
 void answer_cache_free(AnswerCache *cache);
 void answer_cache_clear(AnswerCache *cache);

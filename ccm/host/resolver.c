@@ -9,8 +9,6 @@
 #include "host/lane.h"
 #include "net/thread.h"
 
-/* A disk never moves, but its name can be given to a new disk in another zone. */
-#define ANSWER_LIFETIME_MS (10 * MINUTE_MS)
 /* A new disk may take a moment to appear. */
 #define NOT_FOUND_LIFETIME_MS (2 * SECOND_MS)
 
@@ -25,6 +23,7 @@ typedef struct Route {
     Lane **lanes;
     size_t count;
     bool uses_hints;
+    int64_t answer_lifetime_ms;
 } Route;
 
 struct Resolver {
@@ -75,6 +74,7 @@ static void add_claimants(Resolver *resolver, Route *route, const char *kind, co
 static void add_route(Resolver *resolver, const char *kind) {
     Route *route = arena_alloc(resolver->arena, sizeof *route);
     route->lanes = arena_array(resolver->arena, resolver->provider_count, sizeof *route->lanes);
+    route->answer_lifetime_ms = answer_lifetime_ms(kind);
     add_claimants(resolver, route, kind, "");
     add_claimants(resolver, route, "*", kind);
     map_put(&resolver->routes, kind, route);
@@ -99,7 +99,7 @@ static void remember(Resolver *resolver, const Job *job, Answer *answer) {
     if ((!missing && !lasting) || job->config_generation != resolver->config_generation)
         return;
     answer_cache_put(resolver->cache, job->digest, answer, clock_now_ms(),
-                     missing ? NOT_FOUND_LIFETIME_MS : ANSWER_LIFETIME_MS);
+                     missing ? NOT_FOUND_LIFETIME_MS : job->route->answer_lifetime_ms);
     record_entries(resolver);
     if (missing)
         answer->retry_after_ms = NOT_FOUND_LIFETIME_MS;

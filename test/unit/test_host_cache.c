@@ -1,4 +1,5 @@
 /* The resolver's parts that need no thread: question keys, the cache and the pacer. */
+#include "base/clock.h"
 #include "base/text.h"
 #include "doc/json.h"
 #include "host/answer_cache.h"
@@ -46,9 +47,18 @@ static Digest digest_for(size_t number) {
     return digest_of(&number, sizeof number);
 }
 
+static void a_name_that_can_pass_to_another_disk_is_soon_forgotten(void) {
+    static const char *const named[] = {"gcePersistentDisk", "csi:disk.csi.azure.com",
+                                        "vsphereVolume", "*"};
+    for (size_t i = 0; i < COUNT_OF(named); i++)
+        CU_ASSERT(answer_lifetime_ms(named[i]) <= MINUTE_MS);
+    CU_ASSERT(answer_lifetime_ms("csi:ebs.csi.aws.com") > MINUTE_MS);
+}
+
 static void answers_come_back_whole_until_they_expire(void) {
     AnswerCache *cache = answer_cache_new();
-    Answer found = {PVL_OK, "aws", strings_split(test_arena, "a,b", ","), "r", true, "w, x", 0};
+    Answer found = {PVL_OK, "aws", strings_split(test_arena, "a,b", ","),
+                    "r",    true,  .message = "w, x"};
     Answer missing = {.status = PVL_NOT_FOUND, .message = "gone"}, got;
     answer_cache_put(cache, digest_for(1), &found, 0, 100);
     answer_cache_put(cache, digest_for(2), &missing, 0, 50);
@@ -117,6 +127,7 @@ static void pauses_grow_to_four_seconds_unless_the_cloud_names_a_time(void) {
 }
 
 UNIT_MAIN(TEST(keys_ignore_field_order_and_nothing_else), TEST(a_question_survives_encoding),
+          TEST(a_name_that_can_pass_to_another_disk_is_soon_forgotten),
           TEST(answers_come_back_whole_until_they_expire),
           TEST(the_cache_is_bounded_and_keeps_the_newest), TEST(background_work_leaves_a_reserve),
           TEST(pauses_grow_to_four_seconds_unless_the_cloud_names_a_time))
