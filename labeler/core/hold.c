@@ -3,7 +3,7 @@
 #include "base/text.h"
 
 bool hold_has_marks(const Pv *pv) {
-    return value_get(pv->labels, HELD_LABEL) || text_equal(pv_label(pv, REGION_KEY), HELD_REGION) ||
+    return pv->held || text_equal(pv_label(pv, REGION_KEY), HELD_REGION) ||
            value_get(pv->annotations, HELD_REGION_ANNOTATION) ||
            value_get(pv->annotations, HELD_REASON_ANNOTATION);
 }

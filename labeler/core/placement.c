@@ -8,7 +8,7 @@ typedef struct Survey {
     const Vocabulary *vocabulary;
     Nodes nodes;
     Strings zones, regions;
-    bool zones_incomplete, regions_incomplete;
+    bool zones_incomplete, regions_incomplete, named_by_nodes;
 } Survey;
 
 static bool term_allows_topology(const Vocabulary *vocabulary, const Value *term,
@@ -86,6 +86,7 @@ Placement placement_of_affinity(Arena *arena, const Vocabulary *vocabulary, cons
     for (size_t i = 0; i < value_count(terms); i++) {
         const Value *term = value_at(terms, i);
         const char *key = expression_key(term_zone_expression(vocabulary, term));
+        survey.named_by_nodes |= !zone_key_has_node_names(key);
         Strings values = term_zones(arena, vocabulary, term);
         for (size_t j = 0; j < values.count; j++)
             survey_value(&survey, term, key, values.items[j]);
@@ -94,6 +95,7 @@ Placement placement_of_affinity(Arena *arena, const Vocabulary *vocabulary, cons
     return (Placement){
         .zones = survey.zones_incomplete ? (Strings){0} : survey.zones,
         .region = one_region ? survey.regions.items[0] : NULL,
+        .named_by_nodes = survey.named_by_nodes,
     };
 }
 

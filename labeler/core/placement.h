@@ -9,6 +9,7 @@ typedef struct Placement {
     const char *region;  /* or NULL */
     bool verified;       /* a provider said so, rather than the PV's own affinity */
     bool site_defined;   /* nodes may know the place by other names */
+    bool named_by_nodes; /* the zones are those of today's nodes; another may add one */
 } Placement;
 
 /* Whether a node meets the zone and region expressions of some term. True with no terms. */

@@ -182,8 +182,11 @@ static void write_zone_label(Planner *planner, const char *key) {
     Arena *arena = planner->arena;
     Strings zones = planner->placement.zones;
     const char *present = value_get_text(planner->draft.labels, key);
-    if ((!present && ga_key_of(key)) ||
-        (zones.count > 0 && strings_same_set(zones_of_label(arena, present), zones)))
+    /* A zone whose last node has gone stays in the label, for the node that comes next. */
+    Strings labelled = zones_of_label(arena, present);
+    bool right = planner->placement.named_by_nodes ? strings_subset(zones, labelled)
+                                                   : strings_same_set(labelled, zones);
+    if ((!present && ga_key_of(key)) || (zones.count > 0 && right))
         return;
     const char *wanted = label_of_zones(arena, zones);
     if (!wanted && (!present || !planner->placement.verified))
@@ -241,7 +244,8 @@ static void plan_from_affinity(Planner *planner) {
                                                 nodes ? *nodes : (Nodes){0});
     begin_placing(planner, placement, terms);
     write_labels(planner);
-    planner->plan.node_limited |= placement.zones.count == 0 || !placement.region;
+    planner->plan.node_limited |=
+        placement.zones.count == 0 || !placement.region || placement.named_by_nodes;
 }
 
 static void plan_from_provider(Planner *planner) {
@@ -253,8 +257,11 @@ static void plan_from_provider(Planner *planner) {
     if (answer->zones.count == 0 && !answer->region)
         return;
 
-    Placement placement = {policy_map_zones(arena, planner->policy, answer->zones), answer->zones,
-                           answer->region, true, !answer->well_known_zones};
+    Placement placement = {.zones = policy_map_zones(arena, planner->policy, answer->zones),
+                           .cloud_zones = answer->zones,
+                           .region = answer->region,
+                           .verified = true,
+                           .site_defined = !answer->well_known_zones};
     const Value *terms = planner->pv->terms;
     const Value *conflict = pin_find_conflict(vocabulary, terms, &placement);
     bool correcting =
@@ -291,7 +298,8 @@ Plan plan_pv(Arena *arena, const PlanInput *input, const Policy *policy) {
     const Pv *pv = input->pv;
     Planner planner = {arena, input, pv, policy, policy->vocabulary, .draft = draft_of(arena, pv)};
     /* A hold goes unless plan_failure puts it back. */
-    hold_remove(&planner.draft);
+    if (hold_has_marks(pv))
+        hold_remove(&planner.draft);
 
     const Answer *answer = input->answer;
     bool answered = answer && answer->status != PVL_NOT_MINE;

@@ -129,6 +129,26 @@ static void a_pinned_pv_is_labelled_with_the_nodes_names(void) {
                     Z ": a__c, " R ": r", TERM(IN(EBS_KEY, "a, c")));
 }
 
+static void a_label_from_the_nodes_names_outlasts_a_zones_last_node(void) {
+    Plan plan =
+        PLAN("labels: {" Z ": hall__yard}", CSI("x") AFFINITY(CINDER_TERM), "Bound",
+             .nodes = "[{topology.cinder.csi.openstack.org/zone: nova, " Z ": hall, " R ": r}]");
+    ASSERT_TOPOLOGY(plan, Z ": hall__yard, " R ": r", CINDER_TERM);
+    CU_ASSERT(plan.node_limited);
+}
+
+static void a_manifest_may_go_on_saying_that_it_is_not_held(void) {
+    Plan plan = PLAN("labels: {" HELD_LABEL ": 'false'}", EBS, "Bound", .zones = "b");
+    ASSERT_TOPOLOGY(plan, HELD_LABEL ": 'false', " Z ": b, " R ": r", "");
+}
+
+static void a_term_names_the_zones_that_all_its_expressions_allow(void) {
+    const Value *term = parse(TERM(IN(Z, "d, c, b, a, c") "," IN(Z, "e, a, c, d") "," IN(
+        "os", "linux") ", {key: " Z ", operator: NotIn, values: [c]}, {key: " Z
+                       ", operator: Exists}"));
+    ASSERT_TEXT(strings_join(test_arena, term_zones(test_arena, NULL, term), ","), "a,d");
+}
+
 static void a_zone_redundant_disk_gets_the_region_only(void) {
 #define AZURE_KEY "topology.disk.csi.azure.com/zone"
 #define ZRS_TERMS TERM(IN(AZURE_KEY, "r-1")) "," TERM(IN(AZURE_KEY, "''"))
@@ -212,6 +232,9 @@ UNIT_MAIN(TEST(a_zone_with_no_node_is_written_only_if_its_name_is_certain),
           TEST(no_node_of_the_zone_is_shut_out),
           TEST(a_csi_volume_is_pinned_by_the_key_that_nodes_carry),
           TEST(a_pinned_pv_is_labelled_with_the_nodes_names),
+          TEST(a_label_from_the_nodes_names_outlasts_a_zones_last_node),
+          TEST(a_manifest_may_go_on_saying_that_it_is_not_held),
+          TEST(a_term_names_the_zones_that_all_its_expressions_allow),
           TEST(a_zone_redundant_disk_gets_the_region_only),
           TEST(a_stale_zone_label_goes_only_on_create), TEST(a_gce_disks_address_is_kept),
           TEST(correcting_keeps_the_other_expressions), TEST(only_some_dynamic_pvs_are_asked_about),
