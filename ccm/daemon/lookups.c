@@ -2,6 +2,8 @@
 
 #include <sys/queue.h>
 
+#include "core/affinity.h"
+
 enum {
     ROUND_SIZE = 1000,
     FEW_ANSWERED = 500,    /* the next round is asked while the workers finish these */
@@ -102,14 +104,24 @@ static void on_answer(void *context, const Answer *answer) {
     unlock_or_free(lookups);
 }
 
-/* False if no provider is to be asked. */
+/* False if no provider is to be asked; the job is answered then. */
 static bool prepare_question(Lookups *lookups, Arena *arena, Job *job, Question *ret_question) {
     SCRATCH(scratch);
     const Vocabulary *vocabulary = resolver_vocabulary(lookups->resolver);
     Pv pv = pv_read(scratch, pv_queue_read(lookups->queue, scratch, &job->turn));
-    if (!plan_wants_answer(&pv, vocabulary, job->turn.verify) ||
-        !resolver_claims(lookups->resolver, pv.kind))
+    bool wanted = plan_wants_answer(&pv, vocabulary, job->turn.verify) &&
+                  resolver_claims(lookups->resolver, pv.kind);
+    bool ours = wanted || (!pv.exempt && affinity_is_pinned(vocabulary, pv.terms));
+    Error error;
+    if (ours && !pv_validate(pv.object, &error)) {
+        on_answer(job,
+                  &(Answer){.status = PVL_INVALID, .message = error.message, .over_limit = true});
         return false;
+    }
+    if (!wanted) {
+        on_answer(job, &(Answer){.status = PVL_NOT_MINE});
+        return false;
+    }
     Question question = question_of(scratch, &pv, vocabulary);
     *ret_question = (Question){.kind = arena_strdup(arena, question.kind),
                                .source = value_copy(arena, question.source)};
@@ -125,9 +137,7 @@ static void ask(Lookups *lookups, Job *jobs, size_t count) {
     size_t ordinary = 0, fresh = 0;
     for (size_t i = 0; i < count; i++) {
         Ask next = {.callback = on_answer, .context = &jobs[i]};
-        if (!prepare_question(lookups, arena, &jobs[i], &next.question))
-            on_answer(&jobs[i], &(Answer){.status = PVL_NOT_MINE});
-        else
+        if (prepare_question(lookups, arena, &jobs[i], &next.question))
             asks[jobs[i].turn.verify ? count - ++fresh : ordinary++] = next;
     }
     resolver_ask(lookups->resolver, asks, ordinary, ASK_BACKGROUND);

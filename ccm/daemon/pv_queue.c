@@ -4,11 +4,16 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "base/rate.h"
 #include "base/text.h"
 #include "daemon/pv_record.h"
 
 /* Retries fall due together, so that their look-ups share a batch. */
 enum { RETRY_TICK_MS = 500 };
+/* Well inside the hour for which the API server keeps an Event. */
+enum { REMINDER_S = 30 * 60 };
+/* So many writes in a row go at once, and later ones ever further apart, until a calm spell. */
+enum { PROMPT_WRITES = 5, LONGEST_WRITE_PAUSE_S = 5 * 60, CALM_S = 2 * LONGEST_WRITE_PAUSE_S };
 
 typedef enum {
     PLACE_URGENT,
@@ -29,7 +34,9 @@ struct PvEntry {
     uint64_t written; /* the digest of our own last write, whose echo needs no turn */
     int64_t due_ms;
     uint32_t report;
-    uint8_t failures, place, outcome;
+    uint32_t writable_s; /* when the next write may go, on the monotonic clock */
+    uint16_t quiet_s;    /* spent in retries since the last reminder */
+    uint8_t failures, writes, place, outcome;
     bool judged : 1, disk_missing : 1, write_failed : 1;
     bool held : 1, listed : 1, verify : 1, created : 1, gone : 1;
     char name[];
@@ -239,8 +246,17 @@ static void promote_retries(PvQueue *queue, int64_t now_ms) {
     }
 }
 
+/* On the 2nd, 4th, 8th... failure in a row, then rarely. That leaves the Event spam filter room for
+ * a new cause. */
+static bool is_reminder_due(const PvEntry *entry) {
+    unsigned attempt = entry->failures + 1U;
+    return entry->quiet_s >= REMINDER_S ||
+           (attempt > 1 && attempt < UINT8_MAX && (attempt & (attempt - 1)) == 0);
+}
+
 static size_t take_due(PvQueue *queue, PvTurn *turns, size_t most, bool with_backlog) {
-    promote_retries(queue, clock_now_ms());
+    int64_t now_ms = clock_now_ms();
+    promote_retries(queue, now_ms);
     size_t count = 0;
     for (Place place = PLACE_URGENT; place <= (with_backlog ? PLACE_BACKLOG : PLACE_URGENT);
          place++) {
@@ -251,6 +267,10 @@ static size_t take_due(PvQueue *queue, PvTurn *turns, size_t most, bool with_bac
                                       .node_epoch = queue->node_epoch,
                                       .failures = entry->failures,
                                       .last_report = entry->report,
+                                      .write_pause_ms = entry->writable_s * SECOND_MS - now_ms,
+                                      .last_outcome = entry->outcome,
+                                      .disk_was_missing = entry->disk_missing,
+                                      .remind = is_reminder_due(entry),
                                       .urgent = place == PLACE_URGENT,
                                       .verify = entry->verify,
                                       .created = entry->created};
@@ -280,15 +300,36 @@ void pv_queue_interrupt(PvQueue *queue) {
 const Value *pv_queue_read(PvQueue *queue, Arena *arena, PvTurn *turn) {
     LOCKED(&queue->lock);
     const PvEntry *entry = turn->entry;
-    if (entry->gone || entry->digest != turn->digest)
+    /* For good, or a change that is undone would let the turn go on with no look-up. */
+    turn->stale |= entry->gone || entry->digest != turn->digest;
+    if (turn->stale)
         return NULL;
     turn->version = entry->version;
     return pv_record_unpack(arena, entry->packed, entry->name,
                             arena_printf(arena, "%lld", (long long)entry->version));
 }
 
+static void pace_writes(PvEntry *entry, const PvResult *result) {
+    int64_t now_s = clock_now_ms() / SECOND_MS;
+    bool hold_ends = entry->outcome == OUTCOME_HELD && result->outcome != OUTCOME_HELD;
+    if (hold_ends || now_s > entry->writable_s + CALM_S) {
+        entry->writes = 0;
+        entry->writable_s = 0;
+    }
+    if (!result->written)
+        return;
+    entry->writes = (uint8_t)MIN_OF(entry->writes + 1, UINT8_MAX);
+    entry->writable_s = (uint32_t)now_s;
+    if (entry->writes >= PROMPT_WRITES)
+        entry->writable_s +=
+            (uint32_t)backoff_ms(entry->writes - PROMPT_WRITES, 2, LONGEST_WRITE_PAUSE_S);
+}
+
 static void note_result(PvQueue *queue, PvEntry *entry, const PvResult *result) {
     bool retries = result->next == NEXT_RETRY || result->next == NEXT_RETRY_SOON;
+    int64_t quiet_s = (is_reminder_due(entry) ? 0 : entry->quiet_s) + result->retry_ms / SECOND_MS;
+    entry->quiet_s = retries ? (uint16_t)MIN_OF(quiet_s, REMINDER_S) : 0;
+    pace_writes(entry, result);
     tally(queue, entry, false);
     entry->judged = true;
     entry->created = false;

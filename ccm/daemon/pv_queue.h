@@ -13,11 +13,16 @@ typedef struct PvTurn {
     uint64_t digest; /* of the state that was handed out */
     int64_t version; /* its resourceVersion, as of pv_queue_read */
     uint64_t node_epoch;
-    unsigned failures;    /* turns in a row that ended in a retry */
-    uint32_t last_report; /* the previous result's `report` */
-    bool urgent;          /* held, or newly changed: ahead of a backfill */
-    bool verify;          /* a resync wants the cloud asked anew */
-    bool created;         /* a watch saw it come, and this is its first turn */
+    unsigned failures;      /* turns in a row that ended in a retry */
+    uint32_t last_report;   /* the previous result's `report` */
+    int64_t write_pause_ms; /* positive while our writes to it come too often */
+    Outcome last_outcome;
+    bool disk_was_missing;
+    bool remind;  /* a failure that lasts is due to be reported again */
+    bool stale;   /* pv_queue_read has seen it change */
+    bool urgent;  /* held, or newly changed: ahead of a backfill */
+    bool verify;  /* a resync wants the cloud asked anew */
+    bool created; /* a watch saw it come, and this is its first turn */
 } PvTurn;
 
 typedef enum {

@@ -15,10 +15,24 @@ static void tell(const PvReport *report, EventLevel level, const char *reason,
     event_record(report->events, &object, level, reason, message);
 }
 
+/* The zone may be known and yet not written, for the sake of a node or of a GCE disk's address. */
 static const char *describe_labelling(const PvReport *report, bool pinned) {
-    return arena_printf(
-        report->arena, "labelled %s %s", pinned ? "and pinned to" : "with",
-        placement_describe(report->arena, report->plan->zones, report->plan->region));
+    Pv after = pv_read(report->arena, report->plan->object);
+    Strings zones = report->plan->zones;
+    if (!pinned &&
+        !strings_subset(zones, zones_of_label(report->arena, pv_label(&after, ZONE_KEY))))
+        zones = (Strings){0};
+    return arena_printf(report->arena, "labelled %s %s", pinned ? "and pinned to" : "with",
+                        placement_describe(report->arena, zones, pv_label(&after, REGION_KEY)));
+}
+
+static const char *describe_release(const PvReport *report) {
+    const Plan *plan = report->plan;
+    if (!plan->problem)
+        return "it needs no topology";
+    return plan->outcome == OUTCOME_NO_NODE
+               ? plan->problem
+               : arena_printf(report->arena, "not pinned: %s", plan->problem);
 }
 
 void pv_report_write(const PvReport *report) {
@@ -27,10 +41,7 @@ void pv_report_write(const PvReport *report) {
     bool pinned = !pv->affinity && value_path(plan->object, "spec.nodeAffinity");
     bool placed = plan->outcome == OUTCOME_PLACED && (plan->zones.count > 0 || plan->region);
     if (hold_has_marks(pv) && plan->outcome != OUTCOME_HELD) {
-        const char *how = placed ? describe_labelling(report, pinned)
-                          : plan->problem
-                              ? arena_printf(report->arena, "not pinned: %s", plan->problem)
-                              : "it needs no topology";
+        const char *how = placed ? describe_labelling(report, pinned) : describe_release(report);
         tell(report, EVENT_IMPORTANT, "Released",
              arena_printf(report->arena, "the hold has ended; %s", how));
     } else if (placed) {
@@ -46,12 +57,8 @@ void pv_report_admitted(const PvReport *report) {
                      describe_labelling(report, true));
 }
 
-/* The same words go out again on the 2nd, 4th, 8th... failure in a row, and at each resync. That
- * leaves the Event spam filter room for a new cause. */
 static bool is_worth_telling(const PvReport *report, uint32_t hash) {
-    unsigned attempt = report->turn->failures + 1;
-    return hash != report->turn->last_report || report->turn->verify ||
-           (attempt > 1 && (attempt & (attempt - 1)) == 0);
+    return hash != report->turn->last_report || report->turn->verify || report->turn->remind;
 }
 
 static const char *reason_for(const PvReport *report) {
@@ -63,7 +70,7 @@ static const char *reason_for(const PvReport *report) {
     case OUTCOME_NO_NODE:
         return "NoMatchingNode";
     case OUTCOME_MALFORMED:
-        return "InvalidVolumeID";
+        return report->answer->over_limit ? "LimitExceeded" : "InvalidVolumeID";
     default:
         return report->answer->status == PVL_NOT_FOUND ? "DiskNotFound" : "LookupFailed";
     }

@@ -39,7 +39,7 @@ static Plan make_plan(const Reconciler *reconciler, Arena *arena, const Pv *pv,
     Plan plan = plan_pv(arena, &input, reconciler->policy);
 
     /* What a resync learns about a PV that is otherwise trusted is reported, and never written. */
-    if (answer->status != PVL_NOT_MINE &&
+    if (answer->status != PVL_NOT_MINE && !answer->over_limit &&
         !plan_wants_answer(pv, reconciler->policy->vocabulary, false)) {
         Plan verified = plan;
         input.answer = NULL;
@@ -116,6 +116,30 @@ static PvResult after_failed_write(const Reconciler *reconciler, Arena *arena,
     };
 }
 
+/* Fighting another controller at full speed would use up the API budget of every other PV. */
+static PvResult postpone_write(const PvReport *report) {
+    Error error;
+    error_format(&error, "something else keeps changing its zone or region labels back, so they "
+                         "are corrected less and less often: fix the manifest or controller that "
+                         "sets them, or label the PV " IGNORE_KEY "=true");
+    return (PvResult){.next = NEXT_RETRY,
+                      .retry_ms = report->turn->write_pause_ms,
+                      .outcome = report->plan->outcome,
+                      .write_failed = true,
+                      .report = pv_report_failed_write(report, &error)};
+}
+
+/* Only a resync asks about a trusted PV, so what it found stands until the next one. */
+static void keep_resync_finding(const PvReport *report, PvResult *result) {
+    const PvTurn *turn = report->turn;
+    if (report->pv->dynamic && !report->pv->exempt && !turn->verify &&
+        report->answer->status == PVL_NOT_MINE &&
+        (turn->disk_was_missing || turn->last_outcome == OUTCOME_CONFLICT)) {
+        result->outcome = turn->last_outcome;
+        result->disk_missing = turn->disk_was_missing;
+    }
+}
+
 PvResult reconcile(const Reconciler *reconciler, Arena *arena, PvTurn *turn, const Answer *answer) {
     const Value *object = pv_queue_read(reconciler->queue, arena, turn);
     if (!object)
@@ -124,8 +148,14 @@ PvResult reconcile(const Reconciler *reconciler, Arena *arena, PvTurn *turn, con
     Plan plan = make_plan(reconciler, arena, &pv, answer);
     PvReport report = {arena, reconciler->events, turn, &pv, &plan, answer};
     PvResult result = {.outcome = plan.outcome, .disk_missing = answer->status == PVL_NOT_FOUND};
+    keep_resync_finding(&report, &result);
+    bool ends_hold = turn->last_outcome == OUTCOME_HELD && plan.outcome != OUTCOME_HELD;
 
-    if (plan.object != object && reconciler->dry_run) {
+    if (plan.object != object && turn->write_pause_ms > 0 && !ends_hold) {
+        /* While it stays held only the stored reason is out of date, as the cloud's errors vary. */
+        if (plan.outcome != OUTCOME_HELD)
+            return postpone_write(&report);
+    } else if (plan.object != object && reconciler->dry_run) {
         log_write(LOG_LEVEL_INFO, pv.name, "dry run: would patch: %s",
                   json_format(arena, patch_for_update(arena, object, plan.object)));
     } else if (plan.object != object) {

@@ -19,6 +19,7 @@ typedef struct Answer {
     bool well_known_zones;  /* see PVL_PROVIDER_WELL_KNOWN_ZONES */
     const char *message;    /* the cause of a failure; on success a warning, or NULL */
     int64_t retry_after_ms; /* after a failure: asking sooner is useless */
+    bool over_limit;        /* PVL_INVALID because of the PV's size; no provider was asked */
 } Answer;
 
 Question question_of(Arena *arena, const Pv *pv, const Vocabulary *vocabulary);

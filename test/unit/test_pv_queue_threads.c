@@ -74,6 +74,54 @@ static void a_listing_drops_what_has_gone_and_a_stale_read_changes_nothing(void)
     pv_queue_free(queue);
 }
 
+static void a_turn_that_saw_a_change_stays_void_when_the_change_is_undone(void) {
+    PvQueue *queue = pv_queue_new();
+    PvTurn turn;
+    see(queue, "a", 1, "x");
+    CU_ASSERT_FATAL(pv_queue_take(queue, &turn, 1, true, 0) == 1);
+    see(queue, "a", 2, "y");
+    CU_ASSERT_PTR_NULL(pv_queue_read(queue, test_arena, &turn)); /* so no provider is asked */
+    see(queue, "a", 3, "x");
+    CU_ASSERT_PTR_NULL(pv_queue_read(queue, test_arena, &turn));
+    pv_queue_free(queue);
+}
+
+/* Gives the PV a turn with this result, and returns the turn. */
+static PvTurn one_turn(PvQueue *queue, int version, PvResult result) {
+    PvTurn turn = {0};
+    see(queue, "a", version, arena_printf(test_arena, "%d", version));
+    CU_ASSERT_PTR_NOT_NULL_FATAL(take(queue, &turn));
+    pv_queue_finish(queue, &turn, &result);
+    return turn;
+}
+
+static void a_lasting_failure_is_repeated_seldom_but_before_its_event_expires(void) {
+    PvQueue *queue = pv_queue_new();
+    int reminders = 0;
+    for (int minute = 1, last = 0; minute <= 600; minute++) {
+        if (one_turn(queue, minute, (PvResult){.next = NEXT_RETRY, .retry_ms = MINUTE_MS}).remind) {
+            last = minute;
+            reminders++;
+        }
+        CU_ASSERT_FATAL(minute - last < 60);
+    }
+    CU_ASSERT(reminders < 30);
+    pv_queue_free(queue);
+}
+
+static void many_writes_in_a_row_bring_a_pause_that_ends_with_a_hold(void) {
+    PvQueue *queue = pv_queue_new();
+    PvResult wrote = {.outcome = OUTCOME_HELD, .written = 1};
+    for (int version = 1; version <= 20; version++) {
+        PvTurn turn = one_turn(queue, version, wrote);
+        CU_ASSERT(version > 5 || turn.write_pause_ms <= 0);
+    }
+    wrote.outcome = OUTCOME_PLACED;
+    CU_ASSERT(one_turn(queue, 21, wrote).write_pause_ms > MINUTE_MS);
+    CU_ASSERT(one_turn(queue, 22, wrote).write_pause_ms <= 0);
+    pv_queue_free(queue);
+}
+
 enum { NAMES = 20, WORKERS = 4 };
 
 typedef struct Race {
@@ -121,4 +169,7 @@ static void the_last_state_of_each_pv_gets_a_turn(void) {
 UNIT_MAIN(TEST(our_own_write_needs_no_turn_but_its_undoing_does),
           TEST(a_change_of_nodes_during_a_turn_is_not_lost),
           TEST(a_listing_drops_what_has_gone_and_a_stale_read_changes_nothing),
+          TEST(a_turn_that_saw_a_change_stays_void_when_the_change_is_undone),
+          TEST(a_lasting_failure_is_repeated_seldom_but_before_its_event_expires),
+          TEST(many_writes_in_a_row_bring_a_pause_that_ends_with_a_hold),
           TEST(the_last_state_of_each_pv_gets_a_turn))

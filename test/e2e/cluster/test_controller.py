@@ -10,6 +10,7 @@ from bed.program import run
 from bed.wait import wait_for
 from bed.world import REGION_NAME, A, B, C, add_zonal_nodes
 from fakes.ec2 import DENIED
+from fakes.openstack import OpenStack
 
 pytestmark = pytest.mark.api_only
 
@@ -152,6 +153,19 @@ def test_a_resync_reports_drift_and_vanished_disks_and_removes_nothing(world):
     assert [cluster.get("pv", name) for name in ("vanishes", "misplaced")] == before
 
 
+def test_what_a_resync_found_outlasts_a_change_to_the_pv(world):
+    cluster = world.cluster
+    dynamic = {"annotations": {PROVISIONED_BY: "x"}, "nodeAffinity": affinity({ZONE: B})}
+    cluster.create(world.volume("gone", hidden=True, **dynamic))
+    replica = world.start("--resync=2s")
+    wait_for(lambda: replica.metric("pv_labeler_missing_disks") == 1)
+    cluster.patch("pv", "gone", {"metadata": {"labels": {ZONE: None}}})
+    cluster.wait("pv", "gone", lambda each: ZONE in labels_of(each))
+    cluster.create(objects.pv("later", objects.nfs("files")))
+    wait_for(lambda: replica.metric("pv_labeler_volumes") == 2)
+    assert replica.metric("pv_labeler_missing_disks") == 1
+
+
 def test_a_label_that_someone_spoils_is_put_right(world):
     world.cluster.create(world.volume("edited"))
     world.start()
@@ -159,6 +173,71 @@ def test_a_label_that_someone_spoils_is_put_right(world):
         world.cluster.wait("pv", "edited", pinned_zones)
         world.cluster.patch("pv", "edited", {"metadata": {"labels": {ZONE: spoiled}}})
         assert world.cluster.wait("pv", "edited", lambda each: labels_of(each).get(ZONE) == B)
+
+
+def test_a_fight_over_a_label_is_slowed_and_reported(world):
+    cluster = world.cluster
+    cluster.create(world.volume("contested"))
+    world.start()
+    for _ in range(10):
+        cluster.wait("pv", "contested", lambda each: labels_of(each).get(ZONE) == B)
+        if cluster.events("pv", "contested", "UpdateFailed"):
+            break
+        cluster.patch("pv", "contested", {"metadata": {"labels": {ZONE: A}}})
+    assert "keeps changing" in world.wait_event("contested", "UpdateFailed")["message"]
+
+
+def test_a_label_from_the_nodes_names_grows_with_the_nodes(world):
+    cluster = world.cluster
+    key = "topology.cinder.csi.openstack.org/zone"
+    cluster.add_node("one", "hall-1", "site", labels={key: "nova"})
+    source = objects.csi("cinder.csi.openstack.org", "id")
+    cluster.create(objects.pv("data", source, nodeAffinity=affinity({key: "nova"})))
+    world.start()
+    assert labels_of(cluster.wait("pv", "data", labels_of))[ZONE] == "hall-1"
+    cluster.add_node("two", "hall-2", "site", labels={key: "nova"})
+    cluster.wait("pv", "data", lambda each: labels_of(each)[ZONE] == "hall-1__hall-2")
+
+
+def test_an_affinity_past_the_limit_is_named_and_ends_a_hold(world):
+    cluster = world.cluster
+    vast = affinity({ZONE: [B, *(f"z{index}" for index in range(10_000))]})
+    marks = {objects.HELD: "true", REGION: "pv-labeler-held"}
+    cluster.create(world.volume("vast", labels=marks, nodeAffinity=vast))
+    many_hosts = affinity(*[{"kubernetes.io/hostname": "host"}] * 257)
+    cluster.create(objects.pv("not-ours", objects.nfs("files"), nodeAffinity=many_hosts))
+    result = world.run("serve", "--once", expect=1)
+    assert "limit of 10000" in result.stderr and "not-ours" not in result.stderr
+    assert not labels_of(cluster.get("pv", "vast")) and world.ec2.calls == 0
+
+
+def test_the_event_names_only_what_was_written(world):
+    world.cluster.add_node("old", labels={BETA_ZONE: B, REGION: REGION_NAME})
+    world.cluster.create(world.volume("partly", nodeAffinity=affinity({BETA_ZONE: B})))
+    world.run("serve", "--once")
+    assert labels_of(world.cluster.get("pv", "partly")) == {REGION: REGION_NAME}
+    assert world.wait_event("partly", "Labelled")["message"].endswith(f"region {REGION_NAME}")
+
+
+def test_report_12_a_cinder_zone_that_no_node_has_is_not_written(cluster, tmp_path):
+    for hall in ("hall-1", "hall-2"):
+        cluster.add_node(hall, hall)
+    config = tmp_path / "cloud.conf"
+    flags = ["--cloud-provider=openstack", f"--cloud-config={config}"]
+    flags.append(f"--kubeconfig={cluster.kubeconfig}")
+    with OpenStack() as cloud:
+        cluster.create(objects.pv("data", objects.cinder(cloud.add_volume("nova"))))
+        config.write_text(cloud.config("[BlockStorage]", "ignore-volume-az=true"))
+        run("serve", "--once", *flags, expect=0)
+        config.write_text(cloud.config())
+        advice = run("serve", "--once", *flags, expect=1).stderr
+        for words in ("zone nova", "hall-1, hall-2", "--zone-map", "ignore-volume-az"):
+            assert words in advice
+        volume = cluster.get("pv", "data")
+        assert not labels_of(volume) and "nodeAffinity" not in volume["spec"]
+
+        run("serve", "--once", "--zone-map=nova=hall-1,hall-2", *flags, expect=0)
+        assert pinned_zones(cluster.get("pv", "data")) == ["hall-1", "hall-2"]
 
 
 def test_missing_rights_are_named(cluster, serve):
