@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "core/patch.h"
 
 #define REQUEST_TIMEOUT_MS (10 * SECOND_MS)
 
@@ -71,14 +72,6 @@ bool cert_secret_write(CertObject *secret, const CertSet *set, Error *error) {
     return call(secret, exists ? "PATCH" : "POST", NULL, body, error);
 }
 
-static void add_operation(Arena *arena, Value *patch, const char *path, const Value *value) {
-    Value *operation = value_new(arena, VALUE_OBJECT);
-    value_set_text(arena, operation, "op", "add");
-    value_set_text(arena, operation, "path", path);
-    value_set(arena, operation, "value", value);
-    value_append(arena, patch, operation);
-}
-
 bool cert_bundle_inject(CertObject *configuration, const char *bundle, bool *ret_changed,
                         Error *error) {
     Arena *arena = configuration->arena;
@@ -87,13 +80,13 @@ bool cert_bundle_inject(CertObject *configuration, const char *bundle, bool *ret
     Value *patch = value_new(arena, VALUE_ARRAY);
     for (size_t i = 0; i < value_count(webhooks); i++) {
         if (!value_equal(value_path(value_at(webhooks, i), "clientConfig.caBundle"), wanted))
-            add_operation(arena, patch,
-                          arena_printf(arena, "/webhooks/%zu/clientConfig/caBundle", i), wanted);
+            patch_set(arena, patch, arena_printf(arena, "/webhooks/%zu/clientConfig/caBundle", i),
+                      wanted);
     }
     *ret_changed = value_count(patch) > 0;
     if (!*ret_changed)
         return true;
-    add_operation(arena, patch, "/metadata/resourceVersion",
-                  value_path(stored, "metadata.resourceVersion"));
+    patch_set(arena, patch, "/metadata/resourceVersion",
+              value_path(stored, "metadata.resourceVersion"));
     return call(configuration, "PATCH", KUBE_JSON_PATCH, patch, error);
 }

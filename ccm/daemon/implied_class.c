@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "core/patch.h"
 #include "core/scheduler_claims.h"
 #include "daemon/pod_memory.h"
 #include "kube/reflector.h"
@@ -64,18 +65,11 @@ static const char *override_notice(Arena *arena, const Value *claim) {
                         text_shorten(arena, class_name, LONGEST_NAME));
 }
 
-static void add_operation(Arena *arena, Value *patch, const char *path, const char *text) {
-    Value *operation = value_new(arena, VALUE_OBJECT);
-    value_set_text(arena, operation, "op", "add");
-    value_set_text(arena, operation, "path", path);
-    value_set_text(arena, operation, "value", text);
-    value_append(arena, patch, operation);
-}
-
 static Value *class_patch(Arena *arena, const char *class_name) {
     Value *patch = value_new(arena, VALUE_ARRAY);
-    add_operation(arena, patch, "/spec/storageClassName", class_name);
-    add_operation(arena, patch, IMPLIED_ANNOTATION_POINTER, class_name);
+    const Value *name = value_new_string(arena, class_name);
+    patch_set(arena, patch, "/spec/storageClassName", name);
+    patch_set(arena, patch, IMPLIED_ANNOTATION_POINTER, name);
     return patch;
 }
 
@@ -92,8 +86,9 @@ static void give_class(ImpliedClass *implied, Arena *arena, const Value *claim,
                        const EventObject *about) {
     /* Stating the version makes the patch fail if the claim has been bound meanwhile. */
     Value *patch = class_patch(arena, implied->class_name);
-    add_operation(arena, patch, "/metadata/resourceVersion",
-                  text_or(value_path_text(claim, "metadata.resourceVersion"), ""));
+    patch_set(
+        arena, patch, "/metadata/resourceVersion",
+        value_new_string(arena, text_or(value_path_text(claim, "metadata.resourceVersion"), "")));
     KubeRequest request = {
         .method = "PATCH",
         .path =

@@ -34,7 +34,7 @@ static const char *pointer_to(Arena *arena, const char *parent, const char *key)
 }
 
 /* "add" also replaces; null removes. */
-static void add_operation(Arena *arena, Value *patch, const char *path, const Value *value) {
+void patch_set(Arena *arena, Value *patch, const char *path, const Value *value) {
     Value *operation = value_new(arena, VALUE_OBJECT);
     bool removes = value_type(value) == VALUE_NULL;
     value_set_text(arena, operation, "op", removes ? "remove" : "add");
@@ -49,13 +49,13 @@ static void add_map_operations(Arena *arena, Value *patch, const char *name, con
     const char *path = pointer_to(arena, "/metadata", name);
     if (value_count(before) == 0) {
         if (value_count(after) > 0)
-            add_operation(arena, patch, path, after);
+            patch_set(arena, patch, path, after);
         return;
     }
     const Value *changes = changed_entries(arena, before, after);
     for (size_t i = 0; i < value_count(changes); i++)
-        add_operation(arena, patch, pointer_to(arena, path, value_key_at(changes, i)),
-                      value_at(changes, i));
+        patch_set(arena, patch, pointer_to(arena, path, value_key_at(changes, i)),
+                  value_at(changes, i));
 }
 
 /* The new affinity, or NULL if it is as it was. */
@@ -69,12 +69,12 @@ const Value *patch_for_admission(Arena *arena, const Value *before, const Value 
     const Value *old_metadata = value_get(before, "metadata");
     const Value *new_metadata = value_get(after, "metadata");
     if (value_type(old_metadata) != VALUE_OBJECT && value_count(new_metadata) > 0)
-        add_operation(arena, patch, "/metadata", value_new(arena, VALUE_OBJECT));
+        patch_set(arena, patch, "/metadata", value_new(arena, VALUE_OBJECT));
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         add_map_operations(arena, patch, maps[i], value_get(old_metadata, maps[i]),
                            value_get(new_metadata, maps[i]));
     if (changed_affinity(before, after))
-        add_operation(arena, patch, "/spec/nodeAffinity", changed_affinity(before, after));
+        patch_set(arena, patch, "/spec/nodeAffinity", changed_affinity(before, after));
     return value_count(patch) > 0 ? patch : NULL;
 }
 
