@@ -1,4 +1,4 @@
-/* Runs a linked-in provider against scripted replies and files. It opens no socket and no file. */
+/* The scripted host, with a cloud's replies and files given as text. It opens no socket or file. */
 #pragma once
 
 #include "base/strings.h"

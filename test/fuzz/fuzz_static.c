@@ -17,6 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         scripted_question(arena, "csi:san.example.com", "volumeHandle", data, id_length),
     };
     Script script = {.entry = pvl_provider_v1,
+                     .config_name = "cloud.conf",
                      .config = (const char *)line_end + 1,
                      .config_length = size - id_length - 1};
     const Answer *answers = scripted_look_up(arena, &script, questions, COUNT_OF(questions));

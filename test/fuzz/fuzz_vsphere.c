@@ -8,7 +8,7 @@
 #include "fuzz.h"
 #include "scripted_host.h"
 
-enum { MOST_PARTS = 40, MOST_VOLUMES = 8 };
+enum { MOST_PARTS = 40, MOST_VOLUMES = 8, MOST_REQUESTS = 200 };
 
 typedef struct Replies {
     char *parts[MOST_PARTS];
@@ -90,6 +90,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                   : scripted_question(arena, "csi:csi.vsphere.vmware.com", "volumeHandle", ids[i],
                                       strlen(ids[i]));
     Script script = {.entry = pvl_provider_v1,
+                     .config_name = "cloud.conf",
+                     .request_budget = MOST_REQUESTS,
                      .config = replies.parts[0],
                      .call_flags = size % 2 ? PVL_CALL_BACKGROUND : 0,
                      .respond = respond,

@@ -1,11 +1,8 @@
 #include "scripted_host.h"
 
-#include <stdio.h>
-
 #include "base/text.h"
+#include "fuzz.h"
 #include "host/instance.h"
-
-enum { MOST_REQUESTS = 200 };
 
 typedef struct Stage {
     const Script *script;
@@ -27,12 +24,10 @@ static HttpResult send_to_script(void *context, Arena *arena, const HttpRequest 
     (void)flags;
     Stage *stage = context;
     const Script *script = stage->script;
-    if (script->url_prefix && !text_starts_with(request->url, script->url_prefix)) {
-        fprintf(stderr, "a request left %s: %s\n", script->url_prefix, request->url);
-        abort();
-    }
+    for (const char *const *header = request->headers; header && *header; header++)
+        REQUIRE(!strpbrk(*header, "\r\n"));
     error_format(error, "the script gave no reply");
-    if (++stage->requests > MOST_REQUESTS)
+    if (script->request_budget && ++stage->requests > script->request_budget)
         return HTTP_CANCELLED;
     HttpResponse response = {0};
     if (script->respond)
@@ -41,39 +36,58 @@ static HttpResult send_to_script(void *context, Arena *arena, const HttpRequest 
     return response.status == 0 ? HTTP_UNREACHABLE : HTTP_DONE;
 }
 
-static void drop_log(void *context, int32_t level, const char *message) {
-    (void)context, (void)level, (void)message;
+static void overhear(void *context, int32_t level, const char *message) {
+    (void)level;
+    const Script *script = ((Stage *)context)->script;
+    if (script->overhear && message)
+        script->overhear(script->context, message);
+}
+
+static void ask(Arena *arena, const Instance *instance, const Surroundings *around,
+                const Question *questions, size_t count, Answer *ret_answers) {
+    REQUIRE(count <= instance->plugin->provider.max_batch);
+    AUTO(call_done) pvl_call call = call_begin(around, instance->plugin->name, LOOKUP_TIMEOUT_MS);
+    call.flags = ((Stage *)around->context)->script->call_flags;
+    const Answer *given = instance_look_up(instance, &call, questions, count);
+    for (size_t i = 0; i < count; i++) {
+        overhear(around->context, 0, given[i].message);
+        ret_answers[i] = answer_copy(arena, &given[i]);
+    }
+}
+
+static void check(const Instance *instance, const Surroundings *around) {
+    AUTO(call_done) pvl_call call = call_begin(around, instance->plugin->name, LOOKUP_TIMEOUT_MS);
+    if (instance->plugin->provider.check(instance->self, &call) != PVL_OK)
+        overhear(around->context, 0, call.failure);
 }
 
 Answer *scripted_look_up(Arena *arena, const Script *script, const Question *questions,
                          size_t count) {
     Plugin plugin;
     Error error;
-    if (!plugin_attach(script->entry, &plugin, &error) || count > plugin.provider.max_batch)
-        abort();
+    REQUIRE(plugin_attach(script->entry, &plugin, &error));
     Stage stage = {.script = script};
     Surroundings around = {
-        .skips_sleeps = true, .context = &stage, .send = send_to_script, .log = drop_log};
-    const char *text = text_or(script->config, "");
-    ConfigFile config = {script->config ? "cloud.conf" : "", text,
-                         script->config_length ? script->config_length : strlen(text)};
+        .skips_sleeps = true, .context = &stage, .send = send_to_script, .log = overhear};
+    ConfigFile config = {script->config_name, script->config,
+                         script->config_length ? script->config_length : strlen(script->config)};
 
     Answer *answers = arena_array(arena, count, sizeof *answers);
     Instance instance;
-    pvl_call call = call_begin(&around, plugin.name, LOOKUP_TIMEOUT_MS);
-    pvl_status status = instance_open(&plugin, &call, &config, &instance);
+    pvl_call opening = call_begin(&around, plugin.name, LOOKUP_TIMEOUT_MS);
+    pvl_status status = instance_open(&plugin, &opening, &config, &instance);
+    REQUIRE(status == PVL_OK || *opening.failure);
     for (size_t i = 0; status != PVL_OK && i < count; i++)
-        answers[i] = (Answer){.status = status, .message = arena_strdup(arena, call.failure)};
-    call_done(&call);
+        answers[i] = (Answer){.status = status, .message = arena_strdup(arena, opening.failure)};
+    call_done(&opening); /* now, so that a pointer kept into it shows */
     if (status != PVL_OK)
         return answers;
 
-    call = call_begin(&around, plugin.name, LOOKUP_TIMEOUT_MS);
-    call.flags = script->call_flags;
-    const Answer *given = instance_look_up(&instance, &call, questions, count);
-    for (size_t i = 0; i < count; i++)
-        answers[i] = answer_copy(arena, &given[i]);
-    call_done(&call);
+    size_t batch = script->one_by_one ? 1 : count;
+    for (size_t i = 0; i < count; i += batch)
+        ask(arena, &instance, &around, &questions[i], batch, &answers[i]);
+    if (script->checks)
+        check(&instance, &around);
     instance_close(&instance, &around);
     return answers;
 }

@@ -7,19 +7,21 @@
 
 typedef struct Script {
     const pvl_provider *(*entry)(const pvl_host *host); /* pvl_provider_v1 */
-    const char *config;                                 /* NULL: no file */
+    const char *config_name, *config;                   /* both "" with no file */
     size_t config_length;                               /* 0: up to its NUL */
     uint64_t call_flags;                                /* PVL_CALL_* */
-    /* If set, a request to any URL that does not start so aborts the program. */
-    const char *url_prefix;
+    bool one_by_one;                                    /* a call for each question */
+    bool checks;                                        /* runs the provider's check at the end */
+    unsigned request_budget; /* further requests are cancelled; 0: none is */
     /* The reply is copied. Its headers and body may be NULL, and the body needs no NUL. A status
      * of 0 is a broken connection, as is every request if this is NULL. */
     HttpResponse (*respond)(void *context, const HttpRequest *request);
+    /* Sees each log line and each failure of a look-up or the check. May be NULL. */
+    void (*overhear)(void *context, const char *message);
     void *context;
 } Script;
 
-/* Opens an instance, asks in one call, and closes it. If open fails, that is every answer. The call
- * is cancelled after 200 requests. */
+/* Opens an instance, asks, and closes it. If open fails, that is every answer. */
 Answer *scripted_look_up(Arena *arena, const Script *script, const Question *questions,
                          size_t count);
 
