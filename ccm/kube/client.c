@@ -57,10 +57,6 @@ void kube_client_free(KubeClient *client) {
     free(client);
 }
 
-const char *kube_client_server(const KubeClient *client) {
-    return client->config.server;
-}
-
 const char *kube_client_namespace(const KubeClient *client) {
     return client->config.name_space;
 }
@@ -213,23 +209,6 @@ bool kube_get(KubeClient *client, Arena *arena, const char *path, const Cancel *
               KubeReply *ret_reply, Error *error) {
     return kube_request(client, arena, &(KubeRequest){.path = path, .cancel = cancel}, ret_reply,
                         error);
-}
-
-bool kube_read_secret(KubeClient *client, Arena *arena, const char *name_space, const char *name,
-                      const Cancel *cancel, const Value **ret_data, int *ret_status, Error *error) {
-    if (ret_status)
-        *ret_status = 0;
-    if (text_empty(name_space) || text_empty(name))
-        return FAIL(error, "a Secret needs both a namespace and a name");
-    const char *path = arena_printf(arena, "/api/v1/namespaces/%s/secrets/%s",
-                                    kube_escape(arena, name_space), kube_escape(arena, name));
-    KubeReply reply;
-    bool found = kube_get(client, arena, path, cancel, &reply, error);
-    if (ret_status)
-        *ret_status = reply.status;
-    if (found)
-        *ret_data = kube_secret_data(arena, reply.body);
-    return found;
 }
 
 const Value *kube_secret_data(Arena *arena, const Value *secret) {

@@ -7,7 +7,6 @@
 
 #define KUBE_MERGE_PATCH "application/merge-patch+json"
 #define KUBE_JSON_PATCH "application/json-patch+json"
-#define KUBE_STRATEGIC_PATCH "application/strategic-merge-patch+json"
 
 typedef struct KubeClient KubeClient;
 
@@ -23,7 +22,6 @@ KubeClient *kube_client_new(const KubeOptions *options, Error *error);
 void kube_client_free(KubeClient *client); /* once no call is under way */
 DEFINE_CLEANUP(KubeClient *, kube_client_free)
 
-const char *kube_client_server(const KubeClient *client);
 /* The context's or the pod's namespace, else "default". */
 const char *kube_client_namespace(const KubeClient *client);
 
@@ -60,10 +58,7 @@ bool kube_request(KubeClient *client, Arena *arena, const KubeRequest *request,
 bool kube_get(KubeClient *client, Arena *arena, const char *path, const Cancel *cancel,
               KubeReply *ret_reply, Error *error);
 
-/* A Secret's data, decoded, as an object of strings. `ret_status` may be NULL. */
-bool kube_read_secret(KubeClient *client, Arena *arena, const char *name_space, const char *name,
-                      const Cancel *cancel, const Value **ret_data, int *ret_status, Error *error);
-/* The same, of a Secret at hand. */
+/* A Secret's data, decoded, as an object of strings. */
 const Value *kube_secret_data(Arena *arena, const Value *secret);
 
 /* A name as one segment of a path, whatever it holds. */

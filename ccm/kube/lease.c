@@ -33,10 +33,6 @@ bool lease_is_held(const Lease *lease) {
     return clock_now_ms() < lease->held_until_ms;
 }
 
-const char *lease_identity(const Lease *lease) {
-    return lease->options.identity;
-}
-
 static const char *seen_holder(const Lease *lease) {
     return text_or(value_path_text(lease->seen, "spec.holderIdentity"), "");
 }

@@ -27,4 +27,3 @@ void lease_stop(Lease *lease);
 /* Ask before each write. False as soon as the renew deadline has passed, even if the lease's
  * thread has not run since. Thread-safe. */
 bool lease_is_held(const Lease *lease);
-const char *lease_identity(const Lease *lease);

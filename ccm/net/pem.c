@@ -25,11 +25,6 @@ Certificates *pem_read_certificates(const char *text) {
     return at_end && sk_X509_num(all) > 0 ? TAKE(all) : NULL;
 }
 
-X509 *pem_read_certificate(const char *text) {
-    AUTO(certificates_free) Certificates *all = pem_read_certificates(text);
-    return all ? sk_X509_shift(all) : NULL;
-}
-
 EVP_PKEY *pem_read_key(const char *text) {
     AUTO(BIO_free) BIO *input = BIO_new_mem_buf(text_or(text, ""), -1);
     EVP_PKEY *key = PEM_read_bio_PrivateKey(input, NULL, NULL, no_passphrase);

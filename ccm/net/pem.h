@@ -14,7 +14,6 @@ DEFINE_CLEANUP(EVP_PKEY *, EVP_PKEY_free)
 
 /* The readers take NULL, and return NULL if the text holds none, or a damaged one. */
 Certificates *pem_read_certificates(const char *text);
-X509 *pem_read_certificate(const char *text); /* the first */
 EVP_PKEY *pem_read_key(const char *text);
 
 char *pem_write_certificate(Arena *arena, const X509 *certificate);

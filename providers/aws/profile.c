@@ -81,8 +81,8 @@ static pvl_status read_line(Reader *reader, const char *text, size_t length) {
     return PVL_OK;
 }
 
-pvl_status aws_profiles_parse(pvl_call *call, const char *file_name, const char *text,
-                              bool is_config, AwsProfiles *profiles) {
+static pvl_status parse_profiles(pvl_call *call, const char *file_name, const char *text,
+                                 bool is_config, AwsProfiles *profiles) {
     Reader reader = {
         .call = call, .file_name = file_name, .is_config = is_config, .profiles = profiles};
     const char *after_mark = kit_after(text, "\xEF\xBB\xBF");
@@ -112,7 +112,7 @@ static pvl_status read_shared_file(pvl_call *call, const char *variable, const c
     if (strlen(text) != length)
         return kit_fail(call, PVL_CONFIG, "%s holds NUL bytes, as UTF-16 does; save it as UTF-8",
                         path);
-    return aws_profiles_parse(call, path, text, kit_equal(name, "config"), profiles);
+    return parse_profiles(call, path, text, kit_equal(name, "config"), profiles);
 }
 
 pvl_status aws_profiles_read(pvl_call *call, AwsProfiles *ret_profiles) {

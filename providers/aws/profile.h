@@ -17,8 +17,6 @@ typedef struct AwsProfiles {
 
 /* Reads both files; the credentials file wins. Either may be missing. */
 pvl_status aws_profiles_read(pvl_call *call, AwsProfiles *ret_profiles);
-pvl_status aws_profiles_parse(pvl_call *call, const char *file_name, const char *text,
-                              bool is_config, AwsProfiles *profiles);
 
 const char *aws_profile_chosen(void);
 bool aws_profile_exists(const AwsProfiles *profiles, const char *profile);

@@ -115,7 +115,7 @@ char *kit_strdup(const char *text) {
     return memcpy(kit_calloc(size, 1), text, size);
 }
 
-void kit_free_secret(char *text) {
+static void free_secret(char *text) {
     if (text)
         OPENSSL_cleanse(text, strlen(text));
     free(text);
@@ -134,7 +134,7 @@ void kit_strings_done(KitStrings *strings) {
     while (strings->first) {
         struct KitString *kept = strings->first;
         strings->first = kept->next;
-        kit_free_secret(kept->text);
+        free_secret(kept->text);
         free(kept);
     }
 }

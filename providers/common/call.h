@@ -64,7 +64,6 @@ pvl_status kit_read_trimmed(pvl_call *call, const char *path, const char **ret_t
 /* Memory that outlives a call. Running out of it aborts. */
 __attribute__((returns_nonnull)) void *kit_calloc(size_t count, size_t size); /* zeroed */
 char *kit_strdup(const char *text);                                           /* NULL for NULL */
-void kit_free_secret(char *text); /* wipes, then frees; takes NULL */
 
 /* Strings that live as long as a provider instance. Start from zero. Not thread-safe. */
 typedef struct KitStrings {

@@ -150,10 +150,10 @@ static void verifies_the_server(void) {
 }
 
 static const char *fingerprint(CertPair pair, const EVP_MD *kind, const char *separator) {
-    AUTO(X509_free) X509 *leaf = pem_read_certificate(pair.chain);
+    AUTO(certificates_free) Certificates *chain = pem_read_certificates(pair.chain);
     unsigned char digest[EVP_MAX_MD_SIZE];
     unsigned length;
-    X509_digest(leaf, kind, digest, &length);
+    X509_digest(sk_X509_value(chain, 0), kind, digest, &length);
     Strings bytes = {0};
     for (unsigned i = 0; i < length; i++)
         strings_append(&bytes, test_arena, arena_printf(test_arena, "%02X", digest[i]));

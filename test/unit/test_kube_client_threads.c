@@ -84,8 +84,12 @@ static void retries_when_throttled_while_wanted(void) {
 static void reads_a_secret_by_any_name(void) {
     client = loopback_kube_client();
     loopback_queue(200, "{\"data\":{\"host.password\":\"cMOkc3M=\"}}");
-    const Value *data = NULL;
-    CU_ASSERT(kube_read_secret(client, test_arena, "..", "a/b?c", NULL, &data, NULL, &error));
+    const char *path =
+        arena_printf(test_arena, "/api/v1/namespaces/%s/secrets/%s", kube_escape(test_arena, ".."),
+                     kube_escape(test_arena, "a/b?c"));
+    KubeReply secret;
+    CU_ASSERT(kube_get(client, test_arena, path, NULL, &secret, &error));
+    const Value *data = kube_secret_data(test_arena, secret.body);
     ASSERT_TEXT(value_get_text(data, "host.password"), "päss");
     ASSERT_TEXT(loopback_await().path, "/api/v1/namespaces/%252E./secrets/a%252Fb%253Fc");
     finish();
