@@ -4,9 +4,11 @@ import functools
 import json
 import subprocess
 from pathlib import Path
+from typing import Any
 
 from bed import ROOT
 from bed.kubelet import Image
+from bed.program import Result, run
 
 
 def shell(*command: object, cwd: Path | None = None, umask: int = -1) -> str:
@@ -22,6 +24,19 @@ def release_build() -> Path:
     build = ROOT / "build"
     assert (build / "pv-labeler.1").exists(), "these tests need the plain build: run ./dev build"
     return build
+
+
+def release_program() -> Path:
+    return release_build() / "bin" / "pv-labeler"
+
+
+def run_capped(mebibytes: int, *args: object, **options: Any) -> Result:
+    """Like `run`, with a cap on heap and stacks that is too tight for a sanitizer.
+
+    The program aborts when memory is refused. RLIMIT_AS would count malloc's unused reserves too.
+    """
+    cap = (f"--data={mebibytes << 20}", f"--stack={2 << 20}", "--core=0")
+    return run(*cap, "--", release_program(), *args, program=Path("prlimit"), **options)
 
 
 def unpacked_image(folder: Path) -> Image:

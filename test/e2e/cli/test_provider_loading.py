@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from bed.program import run
+from bed.program import PROGRAM, run
 from fakes.example import ExampleService, build_example, example_pv
 
 
@@ -19,11 +19,12 @@ def plugin(built, tmp_path):
     return shutil.copy(built, tmp_path / "providers" / "mine.so")
 
 
-def load(plugin, name="mine", expect=2):
+def load(plugin, name="mine", expect=2, command=(PROGRAM,)):
     config = plugin.parent.parent / "mine.yaml"
     config.write_text("{endpoint: 'http://127.0.0.1', token: unused}")
     flags = [f"--provider-dir={plugin.parent}", f"--cloud-config={config}"]
-    return run("providers", "check", f"--cloud-provider={name}", *flags, expect=expect)
+    words = [*command[1:], "providers", "check", f"--cloud-provider={name}", *flags]
+    return run(*words, program=command[0], expect=expect)
 
 
 def test_a_missing_provider_lists_the_installed_ones(plugin):
@@ -76,6 +77,16 @@ def test_a_file_or_folder_that_others_can_write_to_is_refused(plugin):
     plugin.chmod(0o755)
     plugin.parent.chmod(0o777)
     assert f"other users can write to {plugin.parent};" in load(plugin).stderr
+
+
+def test_a_read_only_mount_excuses_open_modes(plugin):
+    def mounted(how):
+        return ("bwrap", "--dev-bind", "/", "/", how, plugin.parent, plugin.parent, PROGRAM)
+
+    plugin.chmod(0o777)
+    plugin.parent.chmod(0o777)
+    assert "other users can write to" in load(plugin, command=mounted("--bind")).stderr
+    assert "is valid" in load(plugin, expect=0, command=mounted("--ro-bind")).stdout
 
 
 def test_a_link_does_not_hide_a_writable_folder(plugin, tmp_path):

@@ -1,0 +1,105 @@
+"""The layering of the sources, and the hardening of what is built from them."""
+
+import functools
+import re
+
+import pytest
+
+from bed import ROOT
+from bed.release import release_build, release_program, shell
+
+PROVIDERS = ("aws", "azure", "gce", "openstack", "static", "vsphere")
+# Each layer may use those that are listed for it, and whatever they may use.
+BELOW = {
+    "labeler/base": [],
+    "labeler/doc": ["labeler/base"],
+    "labeler/core": ["labeler/doc"],
+    "ccm/net": ["labeler/base"],
+    "ccm/host": ["ccm/net", "labeler/core"],
+    "ccm/kube": ["ccm/net", "labeler/doc"],
+    "ccm/daemon": ["ccm/host", "ccm/kube"],
+    "ccm/cli": ["ccm/daemon"],
+    "providers/common": [],
+    "providers/example": [],
+    **{f"providers/{name}": ["providers/common"] for name in PROVIDERS},
+}
+SOCKETS = r"socket(pair)?|connect|bind|accept4?|getaddrinfo|curl_\w+|ev(ent|http)_\w+|SSL_\w+"
+THREADS = r"pthread_create|thrd_create|fork|posix_spawnp?"
+
+
+def visible_from(layer):
+    return {layer}.union(*map(visible_from, BELOW[layer]))
+
+
+def included_files(source):
+    """Those of the project, looked for as the compiler does."""
+    roots = [source.parent, *(ROOT / top for top in ("include", "labeler", "ccm", "providers"))]
+    for name in re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', source.read_text(), re.M):
+        yield from [(root / name).resolve() for root in roots if (root / name).exists()][:1]
+
+
+def layer_of(path):
+    return "/".join(path.relative_to(ROOT).parts[:2])
+
+
+def test_includes_follow_the_layers():
+    sources = [
+        path for top in ("labeler", "ccm", "providers") for path in (ROOT / top).rglob("*.[ch]")
+    ]
+    assert {layer_of(path) for path in sources} == set(BELOW)
+    upward = [
+        f"{source} includes {header}"
+        for source in sources
+        for header in included_files(source)
+        if layer_of(header) not in {"include/pvl", *visible_from(layer_of(source))}
+    ]
+    assert upward == []
+
+
+def symbols(*arguments):
+    listed = shell("nm", "--just-symbols", *arguments)
+    return {name.partition("@")[0] for name in listed.split()}
+
+
+def matching(pattern, names):
+    return sorted(name for name in names if re.fullmatch(pattern, name))
+
+
+def binary(name):
+    if name == "pv-labeler":
+        return release_program()
+    return release_build() / "lib" / "pv-labeler" / "providers" / f"{name}.so"
+
+
+@functools.cache
+def headers(name):
+    return shell("readelf", "--wide", "--program-headers", "--dynamic", binary(name))
+
+
+@pytest.mark.parametrize("layer", ["base", "doc", "core"])
+def test_the_library_opens_no_socket_starts_no_thread_and_loads_no_code(layer):
+    used = symbols("--undefined-only", release_build() / "labeler" / f"libpvl_{layer}.a")
+    assert used and matching(f"{SOCKETS}|{THREADS}|dlm?open", used) == []
+
+
+@pytest.mark.parametrize("name", ["pv-labeler", *PROVIDERS])
+def test_hardening(name):
+    assert "Elf file type is DYN" in headers(name) and "TEXTREL" not in headers(name)
+    assert "GNU_RELRO" in headers(name) and "BIND_NOW" in headers(name)
+    assert re.search(r"GNU_STACK.* RW +0x", headers(name))
+    used = symbols("--dynamic", "--undefined-only", binary(name))
+    assert "__stack_chk_fail" in used
+    assert matching(r"__\w+_chk", used), "no fortified function is called"
+
+
+@pytest.mark.parametrize("name", PROVIDERS)
+def test_a_provider_exports_one_symbol_and_leaves_the_network_to_the_host(name):
+    assert symbols("--dynamic", "--defined-only", binary(name)) == {"pvl_provider_v1"}
+    used = symbols("--dynamic", "--undefined-only", binary(name))
+    assert matching(f"{SOCKETS}|{THREADS}", used) == []
+
+
+def test_the_program_links_no_provider_and_no_xml():
+    needed = re.findall(r"\(NEEDED\).*\[(.+)\]", headers("pv-labeler"))
+    assert "libc.so.6" in needed and matching(r"libxml.*|(?!lib|ld-).*", needed) == []
+    assert matching(r"pvl_provider_v\d+|kit_\w+|xml[A-Z]\w+", symbols(release_program())) == []
