@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -14,6 +15,7 @@ from bed.moto import Moto  # noqa: E402
 from bed.program import Serve  # noqa: E402
 from bed.world import World  # noqa: E402
 from fakes.ec2 import Ec2  # noqa: E402
+from fakes.kube_api import KubeApi  # noqa: E402
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -96,6 +98,12 @@ def serve(
 @pytest.fixture
 def ec2() -> Iterator[Ec2]:
     with Ec2() as server:
+        yield server
+
+
+@pytest.fixture
+def fake_api(tmp_path: Path) -> Iterator[KubeApi]:
+    with KubeApi(tmp_path) as server:
         yield server
 
 

@@ -27,7 +27,7 @@ PROVIDER_DIR = BUILD / "lib" / "pv-labeler" / "providers"
 Environment = Mapping[str, object | None]
 
 _SANITIZER_REPORT = re.compile(
-    r"^.*(?:(?:ERROR|WARNING|FATAL): \w+Sanitizer|runtime error: )", re.M
+    r"^.*(?:(?:ERROR|WARNING|FATAL): \w+Sanitizer|runtime error: |hard rss limit exhausted)", re.M
 )
 
 
@@ -45,6 +45,8 @@ def clean_environment(extra: Environment | None = None) -> dict[str, str]:
         # Catches a request to any other host. A test of proxies overrides NO_PROXY.
         "ALL_PROXY": f"http://{nowhere}",
         "NO_PROXY": "localhost,127.0.0.1,127.0.0.0/8,::1",
+        # A cap on every run. Up to 256 MiB of it is freed memory, which ASan holds back.
+        "ASAN_OPTIONS": "hard_rss_limit_mb=1024",
         "UBSAN_OPTIONS": "print_stacktrace=1",
         "TSAN_OPTIONS": "second_deadlock_stack=1",
         **(extra or {}),

@@ -80,6 +80,7 @@ class Vcenter(FakeServer):
         self.user, self.password = simulator.user, simulator.password
         self.denied: set[str] = set()  # privileges
         self.objects_per_page = 100
+        self.empty_folders = 0  # added to the inventory
         self.volumes_per_page = 1000
         self.polls_per_task = 1
         self.simulator = simulator
@@ -154,6 +155,9 @@ class Vcenter(FakeServer):
             running = re.sub(r"<state>\w+</state>", "<state>running</state>", response.body)
             return Response(200, re.sub(r"<(result|error)\b.*</\1>", "", running))
         objects = re.findall(r"<objects>.*?</objects>", response.body)
+        if b"selectSet" in request.body:
+            folder = '<objects><obj type="Folder">empty-{}</obj></objects>'
+            objects += map(folder.format, range(self.empty_folders))
         return self._page("RetrievePropertiesEx", objects) if objects else response
 
     def _continue(self, request: Request) -> Response:

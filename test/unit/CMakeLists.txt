@@ -26,5 +26,6 @@ foreach(source ${tests})
     target_link_libraries(${name} PRIVATE pvl_common_xml)
   endif()
   add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 180)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 180
+                       ENVIRONMENT ASAN_OPTIONS=hard_rss_limit_mb=1024)
 endforeach()

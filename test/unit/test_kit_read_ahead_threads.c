@@ -167,6 +167,12 @@ static void test_the_table_is_bounded(void) {
     ASSERT_TEXT(kit_placements_get(&table, "100000", 0, &age_ms), NULL);
     CU_ASSERT(table.capacity <= 131072);
     kit_placements_clear(&table);
+
+    for (int i = 1; i <= 5000; i++)
+        kit_placements_put(&table, kit_printf(call, "%d", i), kit_printf(call, "zone-%d", i), 0);
+    ASSERT_TEXT(kit_placements_get(&table, "512", 0, &age_ms), "zone-512");
+    CU_ASSERT_EQUAL(table.count, 512);
+    kit_placements_clear(&table);
 }
 
 UNIT_MAIN(TEST(test_a_run_of_admissions_is_answered_by_listing),

@@ -82,6 +82,13 @@ static const char *many_elements(pvl_call *call, int count) {
     return xml.data;
 }
 
+static const char *nested_elements(pvl_call *call, int depth) {
+    KitText xml = kit_text(call);
+    for (int i = 0; i < 2 * depth; i++)
+        kit_add(&xml, i < depth ? "<a>" : "</a>");
+    return xml.data;
+}
+
 static void test_xml_limits(void) {
     TEST_CALL(call);
     kit_xml_init();
@@ -89,6 +96,8 @@ static void test_xml_limits(void) {
     CU_ASSERT_FALSE(parses("<!DOCTYPE a><a/>"));
     CU_ASSERT(parses(many_elements(call, KIT_XML_MAX_MARKS - 2)));
     CU_ASSERT_FALSE(parses(many_elements(call, KIT_XML_MAX_MARKS)));
+    CU_ASSERT(parses(nested_elements(call, 256)));
+    CU_ASSERT_FALSE(parses(nested_elements(call, 258)));
 }
 
 UNIT_MAIN(TEST(test_escaping), TEST(test_quoted_text_survives_json),

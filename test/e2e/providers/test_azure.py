@@ -84,6 +84,7 @@ def test_hostile_ids_reach_no_server(cloud, azure):
     ids = [f"{DISKS}/{name}" for name in names]
     ids += [f"{DISKS}/d".replace("/rg/", f"/{group}/") for group in ("..", "a?", "g" * 91)]
     ids += [f"{DISKS}/d".replace("/sub/", "/../"), f"@other.invalid{DISKS}/d", f"/{DISKS}/d"]
+    ids.append(f"{DISKS}/d".replace("/sub/", f"/{'s' * 65}/"))
     ids += [f"{DISKS}/d".replace("disks", "snapshots"), "x" * 4096]
     result = azure.label(*(csi(DRIVER, each) for each in ids), expect=1)
     assert result.stderr.count("is not an Azure managed disk's id") == len(ids)
@@ -92,7 +93,7 @@ def test_hostile_ids_reach_no_server(cloud, azure):
 
 
 def test_longest_and_oddest_names(cloud, azure):
-    longest = cloud.add_disk("d" * 80, "1", group="ü" * 90)
+    longest = cloud.add_disk("d" * 80, "1", group="ü" * 90, subscription="s" * 64)
     odd = cloud.add_disk("My_Disk.1", "2", group="MC_prod(old).eu")
     assert zones_in(azure.label(azure_disk(longest), azure_disk(odd))) == ["eastus-1", "eastus-2"]
 

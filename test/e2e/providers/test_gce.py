@@ -109,6 +109,7 @@ def test_hostile_ids_reach_no_server(cloud, gce):
     names = ["..", "a/b", "d?x=1", "d#", ".*", "a|b", "d')", "D", "d\r\nX: y", "%2e", "d" * 64]
     handles = [f"projects/proj/zones/{A}/disks/{name}" for name in names]
     handles += [f"projects/{project}/zones/{A}/disks/d" for project in ("..", "a@b", "", "p?")]
+    handles.append(f"projects/{'p' * 256}/zones/{A}/disks/d")
     handles += ["projects/proj/zones/../disks/d", f"projects/proj/zones/{A}/disks/d/", "d"]
     handles += [f"projects/proj/zones/{A}/instances/d", "x" * 4096]
     volumes = [*map(pd, names), *map(handle, handles)]
@@ -120,7 +121,7 @@ def test_hostile_ids_reach_no_server(cloud, gce):
 
 
 def test_longest_name_and_domain_scoped_project(cloud, gce):
-    source = handle(cloud.add_disk("d" * 63, B, project="example.com:legacy"))
+    source = handle(cloud.add_disk("d" * 63, B, project="example.com:legacy".rjust(255, "e")))
     assert zones_in(gce.label(source)) == [B]
 
 

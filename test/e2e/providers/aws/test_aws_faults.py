@@ -51,6 +51,15 @@ def test_fault(account, serve, name):
     assert {request.path for request in account.requests} == {"/"}
 
 
+def test_the_last_page_allowed_is_read(ec2):
+    volume_id = ec2.add_volume("us-west-2b")
+    ec2.fail(reply("<volumeSet/><nextToken>a</nextToken>"), times=49)
+    item = f"<item><volumeId>{volume_id}</volumeId><availabilityZone>us-west-2b</availabilityZone>"
+    ec2.fail(reply(f"<volumeSet>{item}</item></volumeSet>"), times=1)
+    result = label_sources([*AWS, "--cloud-qps=0"], [ebs(volume_id)], ec2.environment())
+    assert result.zones == ["us-west-2b"] and ec2.calls == 50
+
+
 def test_an_oversized_reply_is_refused(account):
     account.fail(reply("<volumeSet/>" + " " * (80 << 20)))
     result = label_sources(AWS, [ebs("vol-1")], account.environment(), expect=1)

@@ -93,6 +93,26 @@ def test_a_slow_search_is_awaited(vcenter, flags):
     assert sum(map(is_poll, vcenter.requests)) == 3
 
 
+def test_an_inventory_just_below_the_limit(vcenter, flags):
+    vcenter.empty_folders, vcenter.objects_per_page = 99_800, 10_000
+    assert zones(label(flags, ON_DS_A, expect=0)) == ["zone-a"]
+    assert vcenter.calls["ContinueRetrievePropertiesEx"] == 9
+
+
+def test_the_longest_path_is_looked_for(vcenter, flags):
+    label(flags, "[ds-a] " + "d.vmdk".rjust(1017, "d"), expect=1)
+    assert vcenter.calls[SEARCH] == 1
+
+
+def test_a_query_without_end_is_given_up(vcenter, flags):
+    for offset in range(1, 1000):
+        cursor = f"<cursor><offset>{offset}</offset><totalRecords>9999</totalRecords></cursor>"
+        page = f"<{CNS}Response><returnval>{cursor}</returnval></{CNS}Response>"
+        vcenter.fail(Fault(200, envelope(page)), times=1, when=calling(CNS))
+    assert "more than 200 pages" in label([*flags, "--cloud-qps=0"], NO_SUCH_DISK, expect=1).stderr
+    assert vcenter.calls[CNS] == 200
+
+
 def test_an_inventory_without_end_is_given_up(vcenter, flags):
     objects = "<objects/>" * 30_000
     for method in ("RetrievePropertiesEx", "ContinueRetrievePropertiesEx"):
