@@ -1,4 +1,5 @@
 #include <malloc.h>
+#include <sys/resource.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -29,7 +30,7 @@ static const Flag flags[] = {
      "which existing PVs get node affinity, which is permanent", 0},
     {"controller", FLAG_BOOL, &options.controller, NULL, "true",
      "label existing PVs and release held ones", 0},
-    {"workers", FLAG_COUNT, &options.leader.controller.workers, "N", "16", "PVs patched at a time",
+    {"workers", FLAG_COUNT, &options.leader.controller.workers, "N", "8", "PVs patched at a time",
      0},
     {"resync", FLAG_DURATION, &options.leader.controller.resync_ms, "DURATION", "6h",
      "how often every PV is checked against its cloud; 0 is never", 0},
@@ -116,9 +117,20 @@ static ExitStatus run_once(Context *context, const Services *services) {
     return troubled > 0 ? EXIT_FINDINGS : EXIT_ALL_WELL;
 }
 
+static void tune_process(void) {
+    /* glibc would keep a heap for each of our mostly idle threads, and every list page's memory. */
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, 96 * 1024);
+    /* The usual soft limit of 1,024 is too low for the most clients and workers that we allow. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = MAX_OF(files.rlim_cur, MIN_OF(files.rlim_max, 8192));
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
 static ExitStatus serve(Context *context, bool with_cluster) {
-    /* glibc would keep a heap for each of our mostly idle threads. */
-    mallopt(M_ARENA_MAX, 2);
+    tune_process();
     OnFailure usual = options.controller ? ON_FAILURE_HOLD : ON_FAILURE_DENY;
     context->policy.on_failure = on_failure == NOT_GIVEN ? usual : (OnFailure)on_failure;
     context->policy.pin = pin;

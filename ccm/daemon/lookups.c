@@ -2,12 +2,15 @@
 
 #include <sys/queue.h>
 
+#include "base/clock.h"
 #include "core/affinity.h"
 
 enum {
-    ROUND_SIZE = 1000,
-    FEW_ANSWERED = 500,    /* the next round is asked while the workers finish these */
-    MOST_UNANSWERED = 4000 /* so that one hanging cloud leaves room for another's PVs */
+    ROUND_SIZE = 600,
+    FEW = 300, /* the next round is asked while the workers finish these */
+    /* So that a hanging cloud leaves room for another's PVs, rounds then go on at a slower pace. */
+    SLOW_ROUND_MS = 1000,
+    MOST_UNANSWERED = 6000,
 };
 
 /* PVs that were taken together. It lives in its own arena, with their jobs and answers. */
@@ -29,7 +32,8 @@ typedef STAILQ_HEAD(JobList, Job) JobList;
 struct Lookups {
     PvQueue *queue;
     Resolver *resolver;
-    PvTurn turns[ROUND_SIZE]; /* the feeder's */
+    PvTurn turns[ROUND_SIZE]; /* these two are the feeder's */
+    int64_t full_round_ms;
     pthread_mutex_t lock;
     pthread_cond_t answered;
     JobList urgent, backlog;
@@ -146,7 +150,10 @@ static void ask(Lookups *lookups, Job *jobs, size_t count) {
 
 static bool has_room(Lookups *lookups) {
     LOCKED(&lookups->lock);
-    return lookups->answered_count <= FEW_ANSWERED && lookups->unanswered_count < MOST_UNANSWERED;
+    if (lookups->answered_count + lookups->unanswered_count <= FEW)
+        return true;
+    return lookups->answered_count <= FEW && lookups->unanswered_count < MOST_UNANSWERED &&
+           clock_now_ms() - lookups->full_round_ms >= SLOW_ROUND_MS;
 }
 
 void lookups_feed(Lookups *lookups, int64_t deadline_ms) {
@@ -154,6 +161,8 @@ void lookups_feed(Lookups *lookups, int64_t deadline_ms) {
         pv_queue_take(lookups->queue, lookups->turns, ROUND_SIZE, has_room(lookups), deadline_ms);
     if (count == 0)
         return;
+    if (count == ROUND_SIZE)
+        lookups->full_round_ms = clock_now_ms();
     Arena *arena = arena_new();
     Round *round = arena_alloc(arena, sizeof *round);
     *round = (Round){arena, lookups, count};
@@ -177,7 +186,7 @@ bool lookups_next(Lookups *lookups, Arena *arena, PvTurn *ret_turn, Answer *ret_
     *ret_turn = job->turn;
     *ret_answer = answer_copy(arena, &job->answer);
     retire(job);
-    if (lookups->answered_count == FEW_ANSWERED)
+    if (lookups->answered_count + lookups->unanswered_count == FEW)
         pv_queue_interrupt(lookups->queue);
     return true;
 }
