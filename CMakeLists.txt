@@ -4,6 +4,7 @@ project(pv-labeler VERSION 0.1.0 LANGUAGES C
 
 option(PVL_TESTS "Build the unit tests and test programs" OFF)
 option(PVL_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+option(PVL_WERROR "Treat warnings as errors" ON)
 set(PVL_SANITIZE "" CACHE STRING "address (with undefined), thread, or empty")
 
 include(GNUInstallDirs)

@@ -8,8 +8,11 @@ include(CheckPIESupported)
 check_pie_supported()
 
 add_compile_definitions(_GNU_SOURCE PVL_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wvla -Werror
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wvla
                     -fstack-protector-strong -fstack-clash-protection)
+if(PVL_WERROR)
+  add_compile_options(-Werror)
+endif()
 add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed)
 
 if(PVL_SANITIZE STREQUAL "address")

@@ -1,9 +1,9 @@
 #include "base/text.h"
 
 #include <ctype.h>
-#include <stdint.h>
 #include <limits.h>
 #include <openssl/evp.h>
+#include <stdint.h>
 
 #include "base/buffer.h"
 
