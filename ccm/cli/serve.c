@@ -133,6 +133,9 @@ static ExitStatus serve(Context *context, bool with_cluster) {
     tune_process();
     OnFailure usual = options.controller ? ON_FAILURE_HOLD : ON_FAILURE_DENY;
     context->policy.on_failure = on_failure == NOT_GIVEN ? usual : (OnFailure)on_failure;
+    if (!options.controller && context->policy.on_failure == ON_FAILURE_HOLD)
+        log_warning("--on-failure=hold with no controller: held PVs stay held unless another "
+                    "`pv-labeler serve` runs one");
     context->policy.pin = pin;
     context->config_poll_ms = RESOLVER_CONFIG_POLL_MS;
     if ((with_cluster && !context_open_cluster(context)) || !context_open_resolver(context))

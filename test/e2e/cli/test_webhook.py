@@ -125,6 +125,10 @@ def test_sigterm_lets_a_waiting_review_finish(start, ec2):
     assert replica.wait() == 0
 
 
+def test_holding_with_no_controller_draws_a_warning(start):
+    start("--on-failure=hold").wait_for_log("held PVs stay held unless")
+
+
 def test_a_dry_run_changes_and_refuses_nothing(start, ec2):
     replica = start("--dry-run")
     for volume, intent in [(new_pv(ec2), "patch"), (objects.pv("x", objects.ebs("y")), "refuse")]:
