@@ -96,6 +96,8 @@ class Run:
         claim = objects.claim(name, storageClassName="", volumeName=None if reserved else name)
         if reserved:
             volume["spec"]["claimRef"] = objects.claim_ref(claim)
+            # Or the binder, if it sees the claim before its PV, gives it another claim's free PV.
+            claim["spec"]["storageClassName"] = volume["spec"]["storageClassName"] = "reserved"
         self.admitted[name] = self.create(volume)
         self.create(claim)
         if with_pod:
