@@ -77,21 +77,27 @@ def backfill() -> list[Row]:
 
 def priority() -> list[Row]:
     with Rig() as rig:
-        ec2, ids = rig.ec2(VOLUMES + 4000)
+        ec2, ids = rig.ec2(VOLUMES + 6000)
         cluster = rig.cluster()
         add_zonal_nodes(cluster)
         load.create(cluster, ebs_pvs(ids[:VOLUMES])).all_good()
         replica = rig.serve_aws(cluster, ec2, UNLIMITED)
         rig.route(cluster, replica.webhook_port)
-        samples = _create_during_backfill(cluster, replica, ids[VOLUMES:])
-    ours, nothing = (samples.lane(index, 2).latency_ms(0.99) for index in range(2))
-    measured = f"p99 {ours:.0f} ms, {ours / nothing:.2f} times its {nothing:.0f} ms"
+        # Every third PV has the same volume, which tells the cloud's share from the backfill's.
+        new_ids = ids[VOLUMES:]
+        new_ids[2::3] = [new_ids[0]] * len(new_ids[2::3])
+        samples = _create_during_backfill(cluster, replica, new_ids)
+    ours, nothing, cached = (samples.lane(index, 3).latency_ms(0.99) for index in range(3))
+    measured = (
+        f"p99 {ours:.0f} ms, {ours / nothing:.2f} times its {nothing:.0f} ms; "
+        f"with the answer cached, {cached / nothing:.2f} times"
+    )
     target = "p99 within twice a do-nothing webhook's"
     return [Row("Creating PVs during a backfill", target, measured, ours <= 2 * nothing)]
 
 
 def _create_during_backfill(cluster: ControlPlane, replica: Serve, ids: Sequence[str]) -> Samples:
-    samples = load.create(cluster, ebs_pvs(ids, ["ours", "nothing"], "new"), 4, seconds=10)
+    samples = load.create(cluster, ebs_pvs(ids, ["ours", "nothing", "ours"], "new"), 4, seconds=10)
     written = replica.metric("pv_labeler_volume_writes_total")
     assert 0 < written < VOLUMES, "the backfill did not last as long as the measurement"
     assert not replica.metric("pv_labeler_admissions_total", result="held")
