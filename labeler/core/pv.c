@@ -101,6 +101,14 @@ static bool expect_list(const Value *list, size_t limit, const char *name, Error
            FAIL(error, "%s has %zu entries; the limit is %zu", name, value_count(list), limit);
 }
 
+/* Taken as it stands, a misspelt one would match no node and pass for a conflict. */
+static bool validate_operator(const char *given, Error *error) {
+    static const char *known[] = {"In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"};
+    return strings_contain((Strings){known, COUNT_OF(known)}, given) ||
+           FAIL(error, "the operator \"%.40s\" must be In, NotIn, Exists, DoesNotExist, Gt or Lt",
+                given);
+}
+
 static bool validate_term(const Value *term, size_t *value_total, Error *error) {
     const Value *expressions = value_get(term, "matchExpressions");
     if (!expect(term, VALUE_OBJECT, "each of nodeSelectorTerms", error) ||
@@ -110,7 +118,8 @@ static bool validate_term(const Value *term, size_t *value_total, Error *error) 
         const Value *expression = value_at(expressions, i);
         if (!value_get_text(expression, "key") || !value_get_text(expression, "operator"))
             return FAIL(error, "each of matchExpressions needs a key and an operator");
-        if (!expect(value_get(expression, "values"), VALUE_ARRAY, "an expression's values", error))
+        if (!validate_operator(value_get_text(expression, "operator"), error) ||
+            !expect(value_get(expression, "values"), VALUE_ARRAY, "an expression's values", error))
             return false;
         *value_total += value_count(value_get(expression, "values"));
     }

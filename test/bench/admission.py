@@ -102,14 +102,16 @@ def webhook() -> list[Row]:
         target = (replica.webhook_url, rig.certificate.ca_file)
         load.send(*target, reviews, 16)
         before = cpu_seconds(replica)
-        samples = load.send(*target, reviews * 100, 16, expect='"patch"').all_good()
-        per_cpu_second = samples.good / (cpu_seconds(replica) - before)
-    p99 = samples.latency_ms(0.99)
+        runs = [load.send(*target, reviews * 50, 16, expect='"patch"').all_good() for _ in range(5)]
+        per_cpu_second = sum(each.good for each in runs) / (cpu_seconds(replica) - before)
+    # The tail varies from run to run, since the load shares our cores.
+    best, _, p99, _, worst = sorted(each.latency_ms(0.99) for each in runs)
     return [
         Row(
             "The webhook alone, 16 connections",
             "10,000 reviews per CPU-second; p99 under 2 ms",
-            f"{per_cpu_second:,.0f} per CPU-second; p99 {p99:.2f} ms",
+            f"{per_cpu_second:,.0f} per CPU-second; "
+            f"p99 {p99:.2f} ms (median of 5 runs, {best:.2f} to {worst:.2f})",
             per_cpu_second >= 10_000 and p99 < 2,
         )
     ]

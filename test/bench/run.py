@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable
 
 from bed.program import BUILD
-from bench import admission, backfill, footprint, report
+from bench import admission, backfill, footprint, hold, report
 from bench.report import Row
 
 BENCHMARKS: dict[str, Callable[[], list[Row]]] = {
@@ -22,6 +22,7 @@ BENCHMARKS: dict[str, Callable[[], list[Row]]] = {
     "memory-large": footprint.memory_large,
     "churn": footprint.churn,
     "start": admission.start,
+    "release": hold.release,
 }
 SLOW = ("memory-large", "churn")
 KEPT = BUILD / "bench-results"

@@ -57,6 +57,9 @@ def test_bad_reviews_get_a_clear_error_and_the_server_goes_on(start, ec2):
 
     misshapen = replica.admit(new_pv(ec2, nodeAffinity={"required": []}))
     assert "spec.nodeAffinity.required must be a mapping" in misshapen["status"]["message"]
+    misspelt = objects.affinity({ZONE: "us-west-2b"})
+    misspelt["required"]["nodeSelectorTerms"][0]["matchExpressions"][0]["operator"] = "IN"
+    assert 'operator "IN" must be In' in str(replica.admit(new_pv(ec2, nodeAffinity=misspelt)))
     crowded = replica.admit(new_pv(ec2, nodeAffinity=objects.affinity(*[{"a": "b"}] * 257)))
     assert "the limit is 256" in crowded["status"]["message"]
     assert replica.admit(new_pv(ec2, nodeAffinity=objects.affinity(*[{"a": "b"}] * 256)))["patch"]

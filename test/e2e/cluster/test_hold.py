@@ -1,8 +1,10 @@
 """The hold, on the real binder and scheduler. Disks are in zone B, and every pod prefers A."""
 
+import re
+
 import pytest
 
-from bed import objects
+from bed import ROOT, objects
 from bed.objects import HELD, PROVISIONED_BY, REGION, ZONE, affinity, labels_of, pinned_zones
 from bed.program import run
 from bed.wait import wait_for
@@ -111,6 +113,17 @@ def test_a_hold_outlasts_kubectl_and_ends_when_told(world):
         volume = cluster.get("pv", name)
         assert labels_of(volume) == {REGION: "mine"}
         assert not [key for key in volume["metadata"].get("annotations", {}) if "pv-labeler" in key]
+
+
+@pytest.mark.api_only
+def test_the_manuals_kubectl_command_frees_a_pv_with_no_replica_left(world):
+    replica = world.install()
+    assert is_held(world.cluster.create(world.volume("left", hidden=True)))
+    replica.kill()
+    (command,) = re.findall(r"^kubectl (label pv -l .*)", (ROOT / "docs/hold.md").read_text(), re.M)
+    world.cluster.kubectl(*command.split())
+    claimed = world.cluster.patch("pv", "left", {"spec": {"claimRef": {"name": "db"}}})
+    assert not labels_of(claimed)
 
 
 @pytest.mark.api_only
