@@ -91,6 +91,9 @@ class Run:
         self.uids[new["kind"], new["metadata"]["name"]] = stored["metadata"]["uid"]
         return stored
 
+    def pod(self, name):
+        return objects.pod(name, name, prefer_zone=A if self.zones[name] != A else C)
+
     def create_set(self, volume, reserved, with_pod):
         name = volume["metadata"]["name"]
         claim = objects.claim(name, storageClassName="", volumeName=None if reserved else name)
@@ -101,7 +104,7 @@ class Run:
         self.admitted[name] = self.create(volume)
         self.create(claim)
         if with_pod:
-            self.create(objects.pod(name, name, prefer_zone=A if self.zones[name] != A else C))
+            self.create(self.pod(name))
         self.progress.release()
 
     @contextlib.contextmanager
@@ -191,6 +194,7 @@ def test_every_pv_ends_in_its_zone(world):
             ]
 
         wait_for(lambda: not unfinished(), "every PV to be labelled and bound", 300, 1)
+        retry_pending_pods(run)
         check_outcome(run)
         for replica in run.replicas:
             assert replica.process.stop() == 0
@@ -201,6 +205,23 @@ def test_every_pv_ends_in_its_zone(world):
             f"{missed} were created while no replica answered"
         )
         assert held >= run.share
+
+
+def retry_pending_pods(run):
+    """The scheduler can miss that a claim was bound, and then waits five minutes to try again."""
+
+    def all_bound():
+        return all(each["status"]["phase"] == "Bound" for each in run.cluster.items("pvc"))
+
+    wait_for(all_bound, "every claim to be bound", 300, 1)
+    for pod in run.cluster.items("Pod", fieldSelector="spec.nodeName="):
+        name = pod["metadata"]["name"]
+        run.cluster.create(run.pod(name) | {"metadata": {"name": f"{name}-again"}})
+
+
+def nodes_using(cluster, name):
+    pods = (cluster.find("Pod", each) for each in (name, f"{name}-again"))
+    return {pod["spec"].get("nodeName") for pod in pods if pod} - {None}
 
 
 def check_outcome(run):
@@ -214,7 +235,7 @@ def check_outcome(run):
         promised = bool(labels_of(run.admitted[name]))
         assert pinned_zones(volume) == [run.zones[name]] or not (promised or pinned_zones(volume))
         if promised and ("Pod", name) in run.uids:
-            assert cluster.wait_scheduled(name) == run.zones[name]
+            assert wait_for(lambda pv=name: nodes_using(cluster, pv)) == {run.zones[name]}
     for each in (*volumes.values(), *cluster.items("pvc")):
         kind = "PersistentVolumeClaim" if "namespace" in each["metadata"] else "PersistentVolume"
         assert each["metadata"]["uid"] == run.uids[kind, each["metadata"]["name"]]
