@@ -329,8 +329,9 @@ static void index_volumes(const Import *import, Indexes *indexes) {
     for (size_t i = 0; i < import->volumes.count; i++) {
         Pv *pv = &import->volumes.items[i].pv;
         map_put(&indexes->pvs, pv->name, pv);
-        if (pv->claim_ref && !text_equal(pv->phase, "Released") && !text_equal(pv->phase, "Failed"))
-            map_put(&indexes->reservations, pv_claim_name(import->arena, pv), pv);
+        const char *claim = pv_claim_name(import->arena, pv);
+        if (claim && !text_equal(pv->phase, "Released") && !text_equal(pv->phase, "Failed"))
+            map_put(&indexes->reservations, claim, pv);
     }
 }
 

@@ -114,6 +114,18 @@ def test_what_the_cluster_has_is_respected(cluster, ec2):
     assert [name_of(each) for each in chosen.documents()] == ["elsewhere"]
 
 
+def test_a_claim_ref_with_no_name_reserves_nothing(cluster, ec2):
+    cluster.add_node("a", A, ec2.region)
+    parked = objects.pv("parked", objects.csi(EBS, "vol-0e"))
+    parked["spec"]["claimRef"] = {"namespace": "default"}
+    cluster.create_all([parked])
+    disk = ec2.add_volume(A)
+    flags = ["--cloud-provider=aws", f"--kubeconfig={cluster.kubeconfig}", "-o", "json"]
+    result = run("import", f"{disk}=default/data", *flags, env=ec2.environment())
+    [printed] = json.loads(result.stdout)["items"]
+    assert printed["spec"]["claimRef"] == {"namespace": "default", "name": "data"}
+
+
 @pytest.mark.parametrize("allowed", ["nodes", "nodes,persistentvolumes"])
 def test_nothing_is_printed_on_a_partial_view_of_the_cluster(cluster, ec2, allowed):
     cluster.create(objects.resource("v1", "ServiceAccount", "reader"))
