@@ -349,7 +349,7 @@ static bool shares_a_disk(const void *context, const Value *object) {
     SCRATCH(arena);
     const Journal *journal = context;
     Pv pv = pv_read(arena, object);
-    if (text_equal(pv.phase, "Released") || text_equal(pv.phase, "Failed"))
+    if (pv_is_released(&pv))
         return false;
     for (const Swap *swap = journal->swaps; swap < journal->swaps + journal->count; swap++)
         if (names_disk_of(&pv, swap->before) || names_disk_of(&pv, swap->donor))

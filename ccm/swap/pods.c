@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "model/bind.h"
 #include "model/objects.h"
 #include "model/room.h"
 #include "repair/steps.h"
@@ -21,10 +22,6 @@ bool pods_of_claims(Session *session, Arena *arena, const char *name_space, Stri
                     const Value **ret_pods) {
     KubeCollection pods = {.path = kube_path(arena, KUBE_PODS, name_space, NULL)};
     return session_list_some(session, arena, pods, uses_any, &claims, ret_pods);
-}
-
-bool pod_has_ended(const Value *pod) {
-    return text_equal(phase_of(pod), "Succeeded") || text_equal(phase_of(pod), "Failed");
 }
 
 static bool is_staying(const void *wanted, const Value *pod) {

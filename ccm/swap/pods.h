@@ -7,7 +7,6 @@
 /* Those that use any of the claims, scheduled or not, ended or not. */
 bool pods_of_claims(Session *session, Arena *arena, const char *name_space, Strings claims,
                     const Value **ret_pods);
-bool pod_has_ended(const Value *pod);
 /* Through the Eviction API, so a PodDisruptionBudget may refuse it with the status 429. */
 bool pod_evict(Session *session, const Value *pod, bool dry_run);
 /* The VolumeAttachments of the swaps that are pending. */

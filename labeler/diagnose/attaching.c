@@ -33,7 +33,8 @@ static bool is_about(const Case *subject, const Value *event, const Volume *volu
 
 /* The latest, unless a success has followed it. */
 static const Value *attach_warning(const Case *subject, const Volume *volume) {
-    const Value *events = pod_own_events(subject), *latest = NULL;
+    const Value *events = objects_events_about(subject->objects, subject->arena, subject->pod);
+    const Value *latest = NULL;
     bool failed = false;
     for (size_t i = 0; i < value_count(events); i++) {
         const Value *event = value_at(events, i);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "doc/json.h"
 #include "model/attachment.h"
+#include "model/bind.h"
 #include "model/workload.h"
 
 #define POWERED_OFF "first make sure that the machine is powered off"
@@ -21,10 +22,6 @@ typedef struct Holder {
 static const char *uid_of(const Value *object) {
     const char *uid = value_path_text(object, "metadata.uid");
     return text_empty(uid) ? NULL : uid;
-}
-
-static const char *pod_path(Arena *arena, const Value *pod) {
-    return arena_printf(arena, "%s/%s", object_namespace(pod), object_name(pod));
 }
 
 /* A merge patch that names a uid is refused by any other object. */
@@ -121,7 +118,7 @@ static void find_pod(Holder *holder) {
     holder->pods_known = pods != NULL;
     for (size_t i = 0; i < value_count(pods); i++) {
         const Value *pod = value_at(pods, i);
-        bool uses = strings_contain(query_texts(holder->arena, pod, PATH_CLAIMS), claim) ||
+        bool uses = strings_contain(pod_claims(holder->arena, pod), claim) ||
                     uses_inline(pod, &holder->request->volume->pv);
         const char *deadline = value_path_text(pod, "metadata.deletionTimestamp");
         bool leaving = deadline && !attach_is_overdue(holder->request, deadline);
@@ -137,8 +134,7 @@ const char *node_of_other_user(const AttachRequest *request) {
         if (!text_equal(object_name(claim->pv), request->volume->pv.name))
             continue;
         const Value *pods =
-            objects_find(subject->objects, (Query){KIND_POD, subject->name_space,
-                                                   .path = PATH_CLAIMS, .text = claim->name});
+            objects_pods_of_claim(subject->objects, subject->name_space, claim->name);
         for (size_t j = 0; j < value_count(pods); j++) {
             const char *node = value_path_text(value_at(pods, j), "spec.nodeName");
             if (!text_empty(node) && !text_equal(node, request->node) &&
@@ -217,7 +213,7 @@ static Finding held_out_of_service(const Holder *holder, const Value *taint) {
                          .message = arena_printf(arena, "%s, but no detach has begun", opening),
                          .fix = "Unless the taint is new, read the log of kube-controller-manager, "
                                 "whose attach-detach controller should detach it at once."};
-    const char *pod = pod_path(arena, holder->pod);
+    const char *pod = object_title(arena, holder->pod);
     return (Finding){
         .cause = CAUSE_HELD_BY_NODE,
         .message = arena_printf(arena, "%s, but still has pod %s", opening, pod),
@@ -240,7 +236,7 @@ static Finding held_by_dead_node(const Holder *holder, const Value *node, const 
         .message = arena_printf(arena, "%s, which is not ready%s%s%s", holder->opening,
                                 since ? arena_printf(arena, " (since %s)", since) : "",
                                 holder->pod ? " and cannot confirm that it has stopped pod " : "",
-                                holder->pod ? pod_path(arena, holder->pod) : ""),
+                                holder->pod ? object_title(arena, holder->pod) : ""),
         .fix = arena_printf(arena,
                             "Bring node %s back. If you cannot, " POWERED_OFF
                             ", as it may still write to the disk; only then give the node the "
@@ -276,7 +272,7 @@ static Finding held_in_rolling_update(const Holder *holder, const char *workload
         .message = arena_printf(arena,
                                 "%s for pod %s. The rolling update of %s cannot finish: that pod "
                                 "stops only once this one is ready",
-                                holder->opening, pod_path(arena, holder->pod), workload),
+                                holder->opening, object_title(arena, holder->pod), workload),
         .fix = arena_printf(arena,
                             "Give %s the strategy Recreate, which stops the old pod before the new "
                             "one starts. It is down in between.",
@@ -297,7 +293,8 @@ static bool stops_old_pod_first(const Value *deployment) {
 static Finding held_by_live_pod(const Holder *holder) {
     Arena *arena = holder->arena;
     const Case *subject = holder->subject;
-    const char *pod = pod_path(arena, holder->pod), *workload = pod_workload(arena, holder->pod);
+    const char *pod = object_title(arena, holder->pod),
+               *workload = pod_workload(arena, holder->pod);
     bool siblings = text_equal(object_namespace(holder->pod), subject->name_space) &&
                     text_equal(workload, pod_workload(arena, subject->pod));
     if (siblings && text_starts_with(workload, "deployment/") &&
@@ -335,7 +332,7 @@ static Finding held_by_terminating_pod(const Holder *holder) {
     Arena *arena = holder->arena;
     const char *deadline = value_path_text(holder->pod, "metadata.deletionTimestamp");
     const char *message = arena_printf(arena, "%s for pod %s, which is terminating",
-                                       holder->opening, pod_path(arena, holder->pod));
+                                       holder->opening, object_title(arena, holder->pod));
     if (!attach_is_overdue(holder->request, deadline))
         return attach_wait(message);
     return (Finding){

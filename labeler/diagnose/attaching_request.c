@@ -46,22 +46,6 @@ bool is_named_in_event(Arena *arena, const Value *event, const char *name) {
                           arena_printf(arena, "\"%s\"", name));
 }
 
-const Value *pod_own_events(const Case *subject) {
-    const char *uid = value_path_text(subject->pod, "metadata.uid");
-    const Value *events =
-        objects_find(subject->objects,
-                     (Query){KIND_EVENT, object_namespace(subject->pod),
-                             .path = "involvedObject.name", .text = object_name(subject->pod)});
-    Value *own = value_new(subject->arena, VALUE_ARRAY);
-    for (size_t i = 0; i < value_count(events); i++) {
-        const Value *event = value_at(events, i);
-        const char *about = value_path_text(event, "involvedObject.uid");
-        if (!is_our_event(event) && (!uid || text_empty(about) || text_equal(uid, about)))
-            value_append(subject->arena, own, event);
-    }
-    return own;
-}
-
 const char *volume_event_name(const Volume *volume) {
     return text_or(volume->inline_name, volume->pv.name);
 }

@@ -29,7 +29,5 @@ Finding attach_wait(const char *message);
 const char *quoted_message(Arena *arena, const char *message);
 /* Whether an Event's message has the name in quotes, as every version has a volume's. */
 bool is_named_in_event(Arena *arena, const Value *event, const char *name);
-/* The pod's Events that are not pv-labeler's own, nor about an earlier pod of its name. */
-const Value *pod_own_events(const Case *subject);
 /* What Kubernetes' messages call the volume: its PV's name, or an inline volume's own. */
 const char *volume_event_name(const Volume *volume);

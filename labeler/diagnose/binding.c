@@ -6,20 +6,13 @@
 #include "diagnose/binding_provision.h"
 #include "model/bind.h"
 
-static bool scheduler_refused(const Case *subject) {
-    const Value *conditions = value_path(subject->pod, "status.conditions");
-    for (size_t i = 0; i < value_count(conditions); i++)
-        if (text_equal(value_get_text(value_at(conditions, i), "reason"), "Unschedulable"))
-            return true;
-    return false;
-}
-
 /* Until then, a PV may be missing from the unbound ones because the claim has just got it. */
 static bool search_has_failed(const ClaimCase *claim_case, const Value *class) {
     const Case *subject = claim_case->subject;
     const Value *claim = claim_case->claim->object;
     if (class_binds_late(class))
-        return subject->pod && (scheduler_refused(subject) || !is_brand_new(subject, subject->pod));
+        return subject->pod &&
+               (pod_was_refused(subject->pod) || !is_brand_new(subject, subject->pod));
     return !is_brand_new(subject, claim) ||
            objects_latest_notice(subject->objects, claim, "FailedBinding") ||
            objects_latest_warning(subject->objects, claim, "ProvisioningFailed");
@@ -91,7 +84,7 @@ static bool is_repeat(const PodVolumes *volumes, size_t index) {
 void diagnose_binding(const Case *subject, Findings *findings) {
     for (size_t i = 0; i < subject->volumes.count; i++) {
         const Claim *claim = &subject->volumes.claims[i];
-        const char *title = arena_printf(subject->arena, "%s/%s", subject->name_space, claim->name);
+        const char *title = claim_title(subject, claim);
         if (!is_repeat(&subject->volumes, i))
             diagnose_claim(&(ClaimCase){subject, claim, title, findings});
     }

@@ -87,12 +87,6 @@ Nodes claim_candidate_nodes(const ClaimCase *claim_case) {
     return candidates;
 }
 
-bool happened_within(const Case *subject, const char *timestamp, int64_t span_ms) {
-    int64_t unix_ms = 0;
-    return timestamp && timestamp_parse(timestamp, &unix_ms) &&
-           subject->now_unix_ms - unix_ms < span_ms;
-}
-
 bool is_brand_new(const Case *subject, const Value *object) {
     return happened_within(subject, value_path_text(object, "metadata.creationTimestamp"),
                            TWO_BINDER_ROUNDS_MS);

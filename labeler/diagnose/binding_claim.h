@@ -28,7 +28,5 @@ Lookup claim_class(const ClaimCase *claim_case);
 /* The nodes that the pod's selector and its bound volumes leave, cordoned ones apart. */
 Nodes claim_candidate_nodes(const ClaimCase *claim_case);
 
-/* Whether the timestamp, which may be NULL, is less than `span_ms` ago. */
-bool happened_within(const Case *subject, const char *timestamp, int64_t span_ms);
 /* Whether the object is so new that controllers may not have got to it. */
 bool is_brand_new(const Case *subject, const Value *object);

@@ -116,8 +116,7 @@ static const char *what_keeps(const ClaimCase *claim_case) {
     const Case *subject = claim_case->subject;
     Arena *arena = subject->arena;
     const Value *pods =
-        objects_find(subject->objects, (Query){KIND_POD, subject->name_space, .path = PATH_CLAIMS,
-                                               .text = claim_case->claim->name});
+        objects_pods_of_claim(subject->objects, subject->name_space, claim_case->claim->name);
     Strings users = {0};
     for (size_t i = 0; i < value_count(pods); i++)
         if (!text_empty(value_path_text(value_at(pods, i), "spec.nodeName")))

@@ -25,12 +25,7 @@ bool pv_has_stale_ref(const Pv *pv, const ClaimCase *claim_case) {
         return false;
     if (pv_names_claim(pv, claim_case))
         return !text_equal(uid, value_path_text(claim_case->claim->object, "metadata.uid"));
-    return text_equal(pv->phase, "Released") || text_equal(pv->phase, "Failed");
-}
-
-bool pv_is_retained(const Pv *pv) {
-    const char *policy = value_path_text(pv->object, "spec.persistentVolumeReclaimPolicy");
-    return text_equal(text_or(policy, "Retain"), "Retain");
+    return pv_is_released(pv);
 }
 
 bool pv_names_other_namespace(const Pv *pv, const ClaimCase *claim_case) {

@@ -15,4 +15,3 @@ bool pv_names_claim(const Pv *pv, const ClaimCase *claim_case);
 bool pv_names_other_namespace(const Pv *pv, const ClaimCase *claim_case);
 /* Whether the claim in its claimRef is gone. */
 bool pv_has_stale_ref(const Pv *pv, const ClaimCase *claim_case);
-bool pv_is_retained(const Pv *pv);

@@ -1,5 +1,6 @@
 #include "diagnose/case.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "model/bind.h"
 
@@ -18,6 +19,16 @@ bool case_fetch(const ObjectSource *objects, Kind kind, const char *name_space, 
     return found || FAIL(error, "%s",
                          objects->last_failure ? objects->last_failure(objects->context)
                                                : "it is not known");
+}
+
+const char *claim_title(const Case *subject, const Claim *claim) {
+    return arena_printf(subject->arena, "%s/%s", subject->name_space, claim->name);
+}
+
+bool happened_within(const Case *subject, const char *timestamp, int64_t span_ms) {
+    int64_t unix_ms = 0;
+    return timestamp && timestamp_parse(timestamp, &unix_ms) &&
+           subject->now_unix_ms - unix_ms < span_ms;
 }
 
 static bool is_held(const Value *pv) {

@@ -42,6 +42,10 @@ typedef struct Case {
     VolumeAsker asker; /* for the other volumes of the pods that wait for a claim */
 } Case;
 
+const char *claim_title(const Case *subject, const Claim *claim); /* "namespace/name" */
+/* Whether the timestamp, which may be NULL, is less than `span_ms` ago. */
+bool happened_within(const Case *subject, const char *timestamp, int64_t span_ms);
+
 /* One object that must be known. One that does not exist is no error, but NULL. */
 bool case_fetch(const ObjectSource *objects, Kind kind, const char *name_space, const char *name,
                 const Value **ret_object, Error *error);

@@ -47,28 +47,21 @@ static void reword_inline(Arena *arena, Finding *finding) {
     finding->commands = NULL;
 }
 
-static const char *claim_path(const Case *subject, const Claim *claim) {
-    return arena_printf(subject->arena, "%s/%s", subject->name_space, claim->name);
-}
-
 bool finding_is_about(const Case *subject, const Finding *finding, const Claim *claim) {
     const char *pv = object_name(claim->pv);
-    return text_equal(finding->claim, claim_path(subject, claim)) || text_equal(finding->pv, pv) ||
+    return text_equal(finding->claim, claim_title(subject, claim)) || text_equal(finding->pv, pv) ||
            strings_contain(finding->other_pvs, pv);
-}
-
-static const Value *pods_of(const Case *subject, const Claim *claim) {
-    return objects_find(subject->objects, (Query){KIND_POD, subject->name_space,
-                                                  .path = PATH_CLAIMS, .text = claim->name});
 }
 
 void finding_name_owners(const Case *subject, Finding *finding) {
     for (size_t i = 0; !finding->claim && finding->pv && i < subject->volumes.count; i++)
         if (text_equal(object_name(subject->volumes.claims[i].pv), finding->pv))
-            finding->claim = claim_path(subject, &subject->volumes.claims[i]);
+            finding->claim = claim_title(subject, &subject->volumes.claims[i]);
     const Value *pod = subject->pod;
     if (!pod && subject->volumes.count > 0)
-        pod = value_at(pods_of(subject, subject->volumes.claims), 0);
+        pod = value_at(objects_pods_of_claim(subject->objects, subject->name_space,
+                                             subject->volumes.claims->name),
+                       0);
     if (!finding->workload && pod)
         finding->workload = pod_workload(subject->arena, pod);
 }
@@ -206,7 +199,7 @@ typedef struct Users {
 
 static Users judge_users(const Case *subject, const Claim *claim) {
     Arena *arena = subject->arena;
-    const Value *pods = pods_of(subject, claim);
+    const Value *pods = objects_pods_of_claim(subject->objects, subject->name_space, claim->name);
     Users users = {0};
     for (size_t i = 0; i < value_count(pods); i++) {
         const Value *pod = value_at(pods, i);
@@ -251,7 +244,7 @@ static Findings judge_claim(const Case *subject, const Claim *claim) {
                 arena_printf(arena, "Claim %s is stuck, and no cause is known", claim->name),
                 claim_complaint(subject, claim)));
     for (size_t i = 0; i < findings.count; i++) {
-        findings.items[i].claim = text_or(findings.items[i].claim, claim_path(subject, claim));
+        findings.items[i].claim = text_or(findings.items[i].claim, claim_title(subject, claim));
         finding_name_owners(subject, &findings.items[i]);
     }
     return findings;

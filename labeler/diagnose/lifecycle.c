@@ -9,10 +9,6 @@
 /* The time that pods may take to end, and a driver to detach and delete a disk. */
 #define USUAL_DELETION_MS (5 * MINUTE_MS)
 
-bool pv_is_released(const Pv *pv) {
-    return text_equal(pv->phase, "Released") || text_equal(pv->phase, "Failed");
-}
-
 Finding lifecycle_released(Arena *arena, const Volume *volume) {
     const Pv *pv = &volume->pv;
     const char *size = value_path_text(pv->object, "spec.capacity.storage");
@@ -85,7 +81,7 @@ void lifecycle_check_claim(Arena *arena, const Site *site, const Value *claim, F
     const char *pv = value_path_text(claim, "spec.volumeName");
     Finding finding = {
         .pv = text_empty(pv) ? NULL : pv,
-        .claim = arena_printf(arena, "%s/%s", object_namespace(claim), object_name(claim)),
+        .claim = object_title(arena, claim),
     };
     if (journal_of_claim(site, finding.claim))
         return;

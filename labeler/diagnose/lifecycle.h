@@ -4,8 +4,6 @@
 #include "diagnose/finding.h"
 #include "rules/site.h"
 
-/* Whether its claim has gone, so that no pod can come to it, wherever the nodes are. */
-bool pv_is_released(const Pv *pv);
 Finding lifecycle_released(Arena *arena, const Volume *volume);
 
 /* Each adds a finding unless all is well. An unused PV that was only just deleted gets none. */

@@ -144,21 +144,13 @@ static void judge_affinities(const Case *subject, Findings findings) {
                 blame_placement(subject, &volumes.items[j].pv, &findings.items[i]);
 }
 
-/* A new node gets pods before its drivers have registered, and some platforms register none. */
-static void excuse_missing_drivers(Findings *findings) {
-    size_t kept = 0;
-    for (size_t i = 0; i < findings->count; i++)
-        if (findings->items[i].cause != CAUSE_NO_DRIVER)
-            findings->items[kept++] = findings->items[i];
-    findings->count = kept;
-}
-
 void diagnose_mounting(const Case *subject, Findings *findings) {
     Arena *arena = subject->arena;
     judge_affinities(subject, *findings);
+    /* A new node gets pods before its drivers have registered, and some platforms register none. */
     if (pod_standing(subject) == STANDING_STARTING)
-        excuse_missing_drivers(findings);
-    const Value *events = pod_own_events(subject);
+        findings_drop(findings, CAUSE_NO_DRIVER);
+    const Value *events = objects_events_about(subject->objects, arena, subject->pod);
     const Value *volumes = value_path(subject->pod, "spec.volumes");
     for (size_t i = 0; value_count(events) > 0 && i < value_count(volumes); i++) {
         Mount mount = mount_of(subject, text_or(value_get_text(value_at(volumes, i), "name"), ""));

@@ -51,7 +51,6 @@ static bool some_node_meets(const Site *site, const Value *expression) {
 
 static void word_gone_host(Arena *arena, const Pv *pv, Strings hosts, Finding *finding) {
     const char *names = list_in_words(arena, hosts);
-    const char *policy = value_path_text(pv->object, "spec.persistentVolumeReclaimPolicy");
     finding->cause = CAUSE_NODE_GONE;
     finding->message = arena_printf(arena, "PV %s is local to node %s, which is not in the cluster",
                                     pv->name, names);
@@ -61,7 +60,7 @@ static void word_gone_host(Arena *arena, const Pv *pv, Strings hosts, Finding *f
         "for backups; to start empty, %sdelete the claim and its pod. Another machine under that "
         "name would not have the data.",
         names, is_on_host(pv) ? "the data" : "data that was only there",
-        text_equal(text_or(policy, "Retain"), "Retain") ? "" : "set the PV to Retain, then ");
+        pv_is_retained(pv) ? "" : "set the PV to Retain, then ");
 }
 
 bool explain_gone_host(Arena *arena, const Site *site, const Pv *pv, Finding *finding) {

@@ -225,11 +225,6 @@ static const char *fix_in_words(const Case *subject, const Survey *survey, const
     return fix;
 }
 
-static bool was_refused(const Value *pod) {
-    return text_equal(value_get_text(object_condition(pod, "PodScheduled", "False"), "reason"),
-                      "Unschedulable");
-}
-
 /* It waits for its gates to be lifted, or for the pods that it has pre-empted to go. */
 static bool awaits_its_turn(const Value *pod) {
     return value_count(value_path(pod, "spec.schedulingGates")) > 0 ||
@@ -252,7 +247,7 @@ void diagnose_scheduling(const Case *subject, Findings *findings) {
         text_or(value_path_text(pod, "spec.schedulerName"), "default-scheduler");
     bool proven =
         survey.count == survey.candidates.count && text_equal(scheduler, "default-scheduler");
-    if ((!proven && !was_refused(pod)) || !volumes_play_a_part(subject, &survey))
+    if ((!proven && !pod_was_refused(pod)) || !volumes_play_a_part(subject, &survey))
         return;
 
     const Inspection *best = most_promising(&survey);

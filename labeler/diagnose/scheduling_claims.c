@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "diagnose/binding_claim.h"
 #include "model/room.h"
 #include "model/workload.h"
 
@@ -10,9 +9,7 @@ static const Value *find_holder(const Case *subject, const Claim *claim) {
     Strings modes = value_strings(subject->arena, value_path(claim->object, "spec.accessModes"));
     if (!strings_contain(modes, "ReadWriteOncePod"))
         return NULL;
-    const Value *pods =
-        objects_find(subject->objects, (Query){KIND_POD, subject->name_space, .path = PATH_CLAIMS,
-                                               .text = claim->name});
+    const Value *pods = objects_pods_of_claim(subject->objects, subject->name_space, claim->name);
     for (size_t i = 0; i < value_count(pods); i++)
         if (pod_takes_room(value_at(pods, i)) &&
             !text_equal(object_name(value_at(pods, i)), object_name(subject->pod)))
@@ -76,7 +73,7 @@ bool diagnose_single_pod_claims(const Case *subject, Findings *findings) {
         Finding finding = {
             .cause = CAUSE_SINGLE_POD,
             .pv = value_path_text(claim->pv, "metadata.name"),
-            .claim = arena_printf(subject->arena, "%s/%s", subject->name_space, claim->name),
+            .claim = claim_title(subject, claim),
             .fix = way_out(subject, claim, holder),
         };
         finding.message = arena_printf(

@@ -1,7 +1,6 @@
 #include "diagnose/standing.h"
 
 #include "base/text.h"
-#include "diagnose/binding_claim.h"
 #include "model/bind.h"
 
 enum { LONGEST_QUOTE = 600 };
@@ -118,7 +117,7 @@ static bool awaits_consumer(const Case *subject, const Claim *claim) {
     Lookup class = objects_get(subject->objects, KIND_CLASS, NULL, storage_class_of(claim->object));
     if (!class.known)
         return objects_latest_notice(subject->objects, claim->object, "WaitForFirstConsumer");
-    return text_equal(value_get_text(class.object, "volumeBindingMode"), "WaitForFirstConsumer");
+    return class_binds_late(class.object);
 }
 
 Standing claim_standing(const Case *subject, const Claim *claim) {

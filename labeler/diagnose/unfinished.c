@@ -148,7 +148,7 @@ bool unfinished_check_pv(Arena *arena, const Site *site, const Pv *pv, int64_t n
 
 static bool check_claim(const Case *subject, const Claim *claim, Findings *findings) {
     Arena *arena = subject->arena;
-    const char *title = arena_printf(arena, "%s/%s", subject->name_space, claim->name);
+    const char *title = claim_title(subject, claim);
     const Journal *journal = journal_of_claim(subject->site, title);
     const Swap *swap = journal ? journal_find_claim(journal, title) : NULL;
     Pv pv = pv_read(arena, claim->pv);

@@ -330,7 +330,7 @@ static void index_volumes(const Import *import, Indexes *indexes) {
         Pv *pv = &import->volumes.items[i].pv;
         map_put(&indexes->pvs, pv->name, pv);
         const char *claim = pv_claim_name(import->arena, pv);
-        if (claim && !text_equal(pv->phase, "Released") && !text_equal(pv->phase, "Failed"))
+        if (claim && !pv_is_released(pv))
             map_put(&indexes->reservations, claim, pv);
     }
 }

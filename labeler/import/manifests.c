@@ -1,16 +1,13 @@
 #include "import/manifests.h"
 
 #include "base/text.h"
+#include "model/objects.h"
 #include "model/quantity.h"
 
-static const Value *with_text(Arena *arena, const Value *object, const char *path,
-                              const char *text) {
-    return text ? value_with(arena, object, path, value_new_string(arena, text)) : object;
-}
-
 static const Value *new_object(Arena *arena, const char *kind, const char *name) {
-    const Value *object = with_text(arena, NULL, "apiVersion", "v1");
-    return with_text(arena, with_text(arena, object, "kind", kind), "metadata.name", name);
+    const Value *object = object_with_text(arena, NULL, "apiVersion", "v1");
+    return object_with_text(arena, object_with_text(arena, object, "kind", kind), "metadata.name",
+                            name);
 }
 
 const Value *manifest_of_namespace(Arena *arena, const char *name) {
@@ -26,20 +23,20 @@ static const Value *shared_spec(const Import *import, const Value *stored_claim)
     const Value *spec = value_with(arena, NULL, "accessModes",
                                    modes ? value_copy(arena, modes)
                                          : value_new_strings(arena, (Strings){&one_node, 1}));
-    spec = with_text(arena, spec, "storageClassName",
-                     text_or(value_path_text(stored_claim, "spec.storageClassName"),
-                             text_or(import->options.storage_class, "")));
-    spec = with_text(arena, spec, "volumeAttributesClassName",
-                     value_path_text(stored_claim, "spec.volumeAttributesClassName"));
-    return with_text(arena, spec, "volumeMode",
-                     text_or(value_path_text(stored_claim, "spec.volumeMode"),
-                             import->options.block ? "Block" : "Filesystem"));
+    spec = object_with_text(arena, spec, "storageClassName",
+                            text_or(value_path_text(stored_claim, "spec.storageClassName"),
+                                    text_or(import->options.storage_class, "")));
+    spec = object_with_text(arena, spec, "volumeAttributesClassName",
+                            value_path_text(stored_claim, "spec.volumeAttributesClassName"));
+    return object_with_text(arena, spec, "volumeMode",
+                            text_or(value_path_text(stored_claim, "spec.volumeMode"),
+                                    import->options.block ? "Block" : "Filesystem"));
 }
 
 static const Value *csi_source(Arena *arena, const DiskFacts *facts, const char *fs_type) {
-    const Value *source = with_text(arena, NULL, "driver", facts->driver);
-    source = with_text(arena, source, "volumeHandle", facts->handle);
-    source = with_text(arena, source, "fsType", fs_type);
+    const Value *source = object_with_text(arena, NULL, "driver", facts->driver);
+    source = object_with_text(arena, source, "volumeHandle", facts->handle);
+    source = object_with_text(arena, source, "fsType", fs_type);
     const Driver *driver = driver_of_disk(arena, facts);
     if (!driver->static_attribute)
         return source;
@@ -53,13 +50,14 @@ static const Value *unpinned_pv(const Import *import, const ImportDisk *disk) {
     const DiskFacts *facts = disk->answer->facts;
     const Value *spec = shared_spec(import, disk->stored_claim);
     bool block = text_equal(value_get_text(spec, "volumeMode"), "Block");
-    spec = with_text(arena, spec, "capacity.storage", quantity_of_bytes(arena, facts->size_bytes));
-    spec = with_text(arena, spec, "persistentVolumeReclaimPolicy", "Retain");
-    spec = with_text(arena, spec, "claimRef.namespace", disk->claim.name_space);
-    spec = with_text(arena, spec, "claimRef.name", disk->claim.name);
+    spec = object_with_text(arena, spec, "capacity.storage",
+                            quantity_of_bytes(arena, facts->size_bytes));
+    spec = object_with_text(arena, spec, "persistentVolumeReclaimPolicy", "Retain");
+    spec = object_with_text(arena, spec, "claimRef.namespace", disk->claim.name_space);
+    spec = object_with_text(arena, spec, "claimRef.name", disk->claim.name);
     /* A Lost claim takes only a PV that names its uid. */
-    spec =
-        with_text(arena, spec, "claimRef.uid", value_path_text(disk->stored_claim, "metadata.uid"));
+    spec = object_with_text(arena, spec, "claimRef.uid",
+                            value_path_text(disk->stored_claim, "metadata.uid"));
     spec = value_with(arena, spec, "csi",
                       csi_source(arena, facts, block ? NULL : import->options.fs_type));
     return value_with(arena, new_object(arena, "PersistentVolume", disk->pv_name), "spec", spec);
@@ -68,11 +66,12 @@ static const Value *unpinned_pv(const Import *import, const ImportDisk *disk) {
 /* No provisioner serves a claim that has a volumeName, even while that PV is missing. */
 static const Value *bound_claim(const Import *import, const ImportDisk *disk) {
     Arena *arena = import->arena;
-    const Value *spec = with_text(arena, shared_spec(import, NULL), "volumeName", disk->pv_name);
-    spec = with_text(arena, spec, "resources.requests.storage",
-                     value_path_text(disk->pv, "spec.capacity.storage"));
+    const Value *spec =
+        object_with_text(arena, shared_spec(import, NULL), "volumeName", disk->pv_name);
+    spec = object_with_text(arena, spec, "resources.requests.storage",
+                            value_path_text(disk->pv, "spec.capacity.storage"));
     const Value *claim = new_object(arena, "PersistentVolumeClaim", disk->claim.name);
-    claim = with_text(arena, claim, "metadata.namespace", disk->claim.name_space);
+    claim = object_with_text(arena, claim, "metadata.namespace", disk->claim.name_space);
     return value_with(arena, claim, "spec", spec);
 }
 

@@ -67,8 +67,7 @@ bool attachment_is_in_use(Arena *arena, const Pv *pv, const Value *node) {
 bool attachment_is_kept_for(const Value *pod) {
     static const char *const lists[] = {"status.initContainerStatuses", "status.containerStatuses",
                                         "status.ephemeralContainerStatuses"};
-    const char *phase = value_path_text(pod, "status.phase");
-    if (text_equal(phase, "Succeeded") || text_equal(phase, "Failed"))
+    if (pod_has_ended(pod))
         return false;
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         const Value *statuses = value_path(pod, lists[i]);

@@ -12,6 +12,17 @@ const char *pod_volume_claim(Arena *arena, const Value *pod, const Value *volume
                         text_or(value_get_text(volume, "name"), ""));
 }
 
+Strings pod_claims(Arena *arena, const Value *pod) {
+    const Value *volumes = value_path(pod, "spec.volumes");
+    Strings names = {0};
+    for (size_t i = 0; i < value_count(volumes); i++) {
+        const char *name = pod_volume_claim(arena, pod, value_at(volumes, i));
+        if (name)
+            strings_insert(&names, arena, name);
+    }
+    return names;
+}
+
 const char *claim_reference_title(Arena *arena, const Value *reference) {
     return arena_printf(arena, "%s/%s", text_or(value_get_text(reference, "namespace"), ""),
                         text_or(value_get_text(reference, "name"), ""));

@@ -8,6 +8,7 @@
 
 /* The claim behind one of the pod's spec.volumes, or NULL if it is another sort of volume. */
 const char *pod_volume_claim(Arena *arena, const Value *pod, const Value *volume);
+Strings pod_claims(Arena *arena, const Value *pod); /* all of them, as a sorted set */
 
 /* "namespace/name" of a claimRef or a claim's metadata. As for the binder, no part has a default.
  */

@@ -36,9 +36,8 @@ static void note_volumes(ClaimUsers *users, Arena *scratch, const Value *owner, 
 }
 
 void claim_users_add_pod(void *users, Arena *scratch, const Value *pod) {
-    const char *phase = value_path_text(pod, "status.phase");
-    bool ended = text_equal(phase, "Succeeded") || text_equal(phase, "Failed");
-    note_volumes(users, scratch, pod, pod, (User){pod_workload(scratch, pod), !ended});
+
+    note_volumes(users, scratch, pod, pod, (User){pod_workload(scratch, pod), !pod_has_ended(pod)});
 }
 
 void claim_users_add_stateful_set(void *context, Arena *scratch, const Value *set) {

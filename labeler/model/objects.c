@@ -6,16 +6,8 @@
 #include "model/pv.h"
 
 Strings query_texts(Arena *arena, const Value *object, const char *path) {
-    Strings texts = {0};
-    if (text_equal(path, PATH_CLAIMS)) {
-        const Value *volumes = value_path(object, "spec.volumes");
-        for (size_t i = 0; i < value_count(volumes); i++) {
-            const char *claim = pod_volume_claim(arena, object, value_at(volumes, i));
-            if (claim)
-                strings_insert(&texts, arena, claim);
-        }
-        return texts;
-    }
+    if (text_equal(path, PATH_CLAIMS))
+        return pod_claims(arena, object);
     const char *text = value_path_text(object, path);
     if (text_equal(path, PATH_UNBOUND))
         text = text_equal(value_path_text(object, "status.phase"), "Bound") ? "false" : "true";
@@ -23,6 +15,7 @@ Strings query_texts(Arena *arena, const Value *object, const char *path) {
         text = value_get_text(value_path(object, "metadata.labels"), HELD_LABEL);
     else if (text_equal(path, "metadata.namespace"))
         text = object_namespace(object);
+    Strings texts = {0};
     strings_append(&texts, arena, text_or(text, ""));
     return texts;
 }
@@ -39,19 +32,33 @@ Lookup objects_get(const ObjectSource *source, Kind kind, const char *name_space
     return (Lookup){found != NULL, value_at(found, 0)};
 }
 
-static const Value *latest_event(const ObjectSource *source, const Value *object, const char *type,
-                                 const char *reason) {
+const Value *objects_pods_of_claim(const ObjectSource *source, const char *name_space,
+                                   const char *claim) {
+    return objects_find(source, (Query){KIND_POD, name_space, .path = PATH_CLAIMS, .text = claim});
+}
+
+const Value *objects_events_about(const ObjectSource *source, Arena *arena, const Value *object) {
     const char *uid = value_path_text(object, "metadata.uid");
-    const char *name_space = text_or(value_path_text(object, "metadata.namespace"), "default");
     const Value *events =
-        objects_find(source, (Query){KIND_EVENT, name_space, .path = "involvedObject.name",
-                                     .text = object_name(object)});
-    const Value *latest = NULL;
+        objects_find(source, (Query){KIND_EVENT, object_namespace(object),
+                                     .path = "involvedObject.name", .text = object_name(object)});
+    Value *own = value_new(arena, VALUE_ARRAY);
     for (size_t i = 0; i < value_count(events); i++) {
         const Value *event = value_at(events, i);
         const char *about = value_path_text(event, "involvedObject.uid");
-        if (!text_equal(value_get_text(event, "type"), type) || is_our_event(event) ||
-            (uid && !text_empty(about) && !text_equal(uid, about)) ||
+        if (!is_our_event(event) && (!uid || text_empty(about) || text_equal(uid, about)))
+            value_append(arena, own, event);
+    }
+    return own;
+}
+
+static const Value *latest_event(const ObjectSource *source, const Value *object, const char *type,
+                                 const char *reason) {
+    SCRATCH(arena);
+    const Value *events = objects_events_about(source, arena, object), *latest = NULL;
+    for (size_t i = 0; i < value_count(events); i++) {
+        const Value *event = value_at(events, i);
+        if (!text_equal(value_get_text(event, "type"), type) ||
             (reason && !text_equal(reason, value_get_text(event, "reason"))))
             continue;
         if (!latest || last_seen_unix_ms_of(event) >= last_seen_unix_ms_of(latest))
@@ -95,6 +102,25 @@ const Value *object_condition(const Value *object, const char *type, const char 
             return condition;
     }
     return NULL;
+}
+
+const char *object_title(Arena *arena, const Value *object) {
+    return arena_printf(arena, "%s/%s", object_namespace(object), object_name(object));
+}
+
+const Value *object_with_text(Arena *arena, const Value *object, const char *path,
+                              const char *text) {
+    return text ? value_with(arena, object, path, value_new_string(arena, text)) : object;
+}
+
+bool pod_has_ended(const Value *pod) {
+    const char *phase = value_path_text(pod, "status.phase");
+    return text_equal(phase, "Succeeded") || text_equal(phase, "Failed");
+}
+
+bool pod_was_refused(const Value *pod) {
+    return text_equal(value_get_text(object_condition(pod, "PodScheduled", "False"), "reason"),
+                      "Unschedulable");
 }
 
 bool is_our_event(const Value *event) {

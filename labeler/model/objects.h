@@ -53,8 +53,11 @@ typedef struct Lookup {
 } Lookup;
 
 Lookup objects_get(const ObjectSource *source, Kind kind, const char *name_space, const char *name);
-/* The latest Warning Event about the object that is not pv-labeler's own, or NULL. With `reason`,
- * the latest with that reason. */
+const Value *objects_pods_of_claim(const ObjectSource *source, const char *name_space,
+                                   const char *claim);
+/* Its Events that are not pv-labeler's own, nor about an earlier object of its name. */
+const Value *objects_events_about(const ObjectSource *source, Arena *arena, const Value *object);
+/* The latest of those that is a Warning, or NULL. With `reason`, the latest with that reason. */
 const Value *objects_latest_warning(const ObjectSource *source, const Value *object,
                                     const char *reason);
 
@@ -68,6 +71,13 @@ const char *object_annotation(const Value *object, const char *key);
 bool object_is_terminating(const Value *object);
 /* Its condition of this type, if that has this status; else NULL. */
 const Value *object_condition(const Value *object, const char *type, const char *status);
+const char *object_title(Arena *arena, const Value *object); /* "namespace/name" */
+/* As value_with, but a NULL text leaves the object as it is. */
+const Value *object_with_text(Arena *arena, const Value *object, const char *path,
+                              const char *text);
+
+bool pod_has_ended(const Value *pod);
+bool pod_was_refused(const Value *pod); /* by the scheduler */
 
 bool is_our_event(const Value *event);
 int64_t last_seen_unix_ms_of(const Value *event);

@@ -91,6 +91,15 @@ bool pv_deletes_its_disk(const Pv *pv) {
     return text_equal(value_path_text(pv->object, "spec.persistentVolumeReclaimPolicy"), "Delete");
 }
 
+bool pv_is_retained(const Pv *pv) {
+    const char *policy = value_path_text(pv->object, "spec.persistentVolumeReclaimPolicy");
+    return text_equal(text_or(policy, "Retain"), "Retain");
+}
+
+bool pv_is_released(const Pv *pv) {
+    return text_equal(pv->phase, "Released") || text_equal(pv->phase, "Failed");
+}
+
 const char *pv_claim_name(Arena *arena, const Pv *pv) {
     const char *name = value_get_text(pv->claim_ref, "name");
     return text_empty(name)

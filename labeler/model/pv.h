@@ -40,7 +40,11 @@ bool pv_validate(const Value *object, Error *error);
 const char *pv_label(const Pv *pv, const char *key);
 bool pv_is_ignored(const Pv *pv);       /* exempt, and not just because it is being deleted */
 bool pv_deletes_its_disk(const Pv *pv); /* once its claim goes */
-const char *pv_claim_name(Arena *arena, const Pv *pv); /* "namespace/name", or NULL */
+bool pv_is_retained(const Pv *pv);
+/* Whether its claim has gone, so that no pod can come to it, wherever the nodes are. */
+bool pv_is_released(const Pv *pv);
+/* "namespace/name", or NULL if it names none. A missing namespace reads as "default". */
+const char *pv_claim_name(Arena *arena, const Pv *pv);
 bool pv_is_csi(const Pv *pv);
 bool pv_is_translated_at_mount(const Pv *pv); /* see TRANSLATE_AT_MOUNT */
 /* The CSI driver that serves it, after migration if it is in-tree; NULL if there is none. */

@@ -14,9 +14,7 @@ static const double rounding = 0.0005;
 static const char *const container_lists[] = {"spec.containers", "spec.initContainers"};
 
 bool pod_takes_room(const Value *pod) {
-    const char *phase = value_path_text(pod, "status.phase");
-    return !text_empty(value_path_text(pod, "spec.nodeName")) && !text_equal(phase, "Succeeded") &&
-           !text_equal(phase, "Failed");
+    return !text_empty(value_path_text(pod, "spec.nodeName")) && !pod_has_ended(pod);
 }
 
 static double amount(const Value *amounts, const char *resource) {

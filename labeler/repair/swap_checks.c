@@ -16,7 +16,7 @@ const char *swap_check_pv(Arena *arena, const Pv *pv) {
         return arena_printf(arena, "it is a %s PV, which a move left", role_label(role));
     if (hold_has_marks(pv))
         return "it is held until its zone is known; see `pv-labeler explain`";
-    if (text_equal(pv->phase, "Released") || text_equal(pv->phase, "Failed"))
+    if (pv_is_released(pv))
         return "its claim is gone; `pv-labeler audit` says how to use it again";
     if (object_is_terminating(pv->object) && !text_equal(pv->phase, "Bound"))
         return "it is being deleted";
@@ -69,17 +69,6 @@ const char *swap_check_claim(Arena *arena, const Value *pv, const Value *claim, 
     else if (stops_pods && belongs_to_a_pod(claim))
         state = "is ephemeral: it belongs to a pod, and would be deleted with it";
     return state ? arena_printf(arena, "claim %s %s", pv_claim_name(arena, &read), state) : NULL;
-}
-
-Strings pod_claims(Arena *arena, const Value *pod) {
-    const Value *volumes = value_path(pod, "spec.volumes");
-    Strings names = {0};
-    for (size_t i = 0; i < value_count(volumes); i++) {
-        const char *name = pod_volume_claim(arena, pod, value_at(volumes, i));
-        if (name)
-            strings_insert(&names, arena, name);
-    }
-    return names;
 }
 
 const char *swap_check_eviction(Arena *arena, const Value *pod, const Value *claims) {

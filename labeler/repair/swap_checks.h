@@ -12,7 +12,6 @@ const char *swap_check_claim(Arena *arena, const Value *pv, const Value *claim, 
 /* `claims` are all those of the pod's namespace. */
 const char *swap_check_eviction(Arena *arena, const Value *pod, const Value *claims);
 
-Strings pod_claims(Arena *arena, const Value *pod);
 /* Whether the pod was created with its spec.nodeName, and so went round the scheduler. */
 bool pod_names_its_node(const Value *pod);
 

@@ -4,6 +4,7 @@
 #include "model/affinity.h"
 #include "model/bind.h"
 #include "model/fit.h"
+#include "model/objects.h"
 #include "repair/swap_pvs.h"
 
 #define SNAPSHOT_GROUP "snapshot.storage.k8s.io"
@@ -13,26 +14,23 @@ const char *scratch_name(Arena *arena, const Journal *journal, const Swap *swap)
                         (long long)swap->attempt);
 }
 
-static const Value *with_text(Arena *arena, const Value *object, const char *path,
-                              const char *text) {
-    return text ? value_with(arena, object, path, value_new_string(arena, text)) : object;
-}
-
 static const Value *named(Arena *arena, const Journal *journal, const Swap *swap,
                           const Value *object, const char *version, const char *kind) {
     Value *labels = value_new(arena, VALUE_OBJECT), *notes = value_new(arena, VALUE_OBJECT);
     value_set_text(arena, labels, ROLE_LABEL, role_label(ROLE_SCRATCH));
     value_set_text(arena, notes, ROLE_FOR_ANNOTATION, swap_pv(swap));
-    object = with_text(arena, with_text(arena, object, "apiVersion", version), "kind", kind);
-    object = with_text(arena, object, "metadata.name", scratch_name(arena, journal, swap));
+    object = object_with_text(arena, object_with_text(arena, object, "apiVersion", version), "kind",
+                              kind);
+    object = object_with_text(arena, object, "metadata.name", scratch_name(arena, journal, swap));
     object = value_with(arena, object, "metadata.labels", labels);
     return value_with(arena, object, "metadata.annotations", notes);
 }
 
 const Value *scratch_snapshot(Arena *arena, const Journal *journal, const Swap *swap) {
     const Value *object = named(arena, journal, swap, NULL, SNAPSHOT_GROUP "/v1", "VolumeSnapshot");
-    object = with_text(arena, object, "spec.volumeSnapshotClassName", swap->snapshot_class);
-    return with_text(arena, object, "spec.source.persistentVolumeClaimName", swap_claim(swap));
+    object = object_with_text(arena, object, "spec.volumeSnapshotClassName", swap->snapshot_class);
+    return object_with_text(arena, object, "spec.source.persistentVolumeClaimName",
+                            swap_claim(swap));
 }
 
 const Value *scratch_class(Arena *arena, const Journal *journal, const Swap *swap) {
@@ -47,11 +45,11 @@ const Value *scratch_claim(Arena *arena, const Journal *journal, const Swap *swa
     const Value *object = named(arena, journal, swap, NULL, "v1", "PersistentVolumeClaim");
     for (size_t i = 0; i < COUNT_OF(shared); i++)
         object = value_with(arena, object, shared[i], value_path(swap->before, shared[i]));
-    object = with_text(arena, object, "spec.storageClassName", name);
-    object = with_text(arena, object, "spec.resources.requests.storage", size);
-    object = with_text(arena, object, "spec.dataSource.apiGroup", SNAPSHOT_GROUP);
-    object = with_text(arena, object, "spec.dataSource.kind", "VolumeSnapshot");
-    return with_text(arena, object, "spec.dataSource.name", text_or(swap->snapshot, name));
+    object = object_with_text(arena, object, "spec.storageClassName", name);
+    object = object_with_text(arena, object, "spec.resources.requests.storage", size);
+    object = object_with_text(arena, object, "spec.dataSource.apiGroup", SNAPSHOT_GROUP);
+    object = object_with_text(arena, object, "spec.dataSource.kind", "VolumeSnapshot");
+    return object_with_text(arena, object, "spec.dataSource.name", text_or(swap->snapshot, name));
 }
 
 const char *scratch_claim_fault(Arena *arena, const Journal *journal, const Swap *swap,
@@ -75,16 +73,16 @@ const Value *scratch_steer(Arena *arena, const Vocabulary *vocabulary, const Val
         if (!value || !(is_topology_key(vocabulary, key) || terms_use_key(pv->terms, key)))
             continue;
         value_append(arena, expressions,
-                     value_with(arena, with_text(arena, NULL, "key", key), "values",
+                     value_with(arena, object_with_text(arena, NULL, "key", key), "values",
                                 value_new_strings(arena, (Strings){&value, 1})));
     }
     if (value_count(expressions) == 0)
         return NULL;
     value_append(arena, terms, value_with(arena, NULL, "matchLabelExpressions", expressions));
     const Value *steered = value_with(arena, class, "metadata", NULL);
-    steered = with_text(arena, steered, "volumeBindingMode", "Immediate");
+    steered = object_with_text(arena, steered, "volumeBindingMode", "Immediate");
     /* Until it is verified, the copy goes with its claim. */
-    steered = with_text(arena, steered, "reclaimPolicy", "Delete");
+    steered = object_with_text(arena, steered, "reclaimPolicy", "Delete");
     return value_with(arena, steered, "allowedTopologies", terms);
 }
 

@@ -171,9 +171,7 @@ static bool is_suspect_claim(const ObjectSource *objects, const Value *claim) {
     if (text_equal(value_path_text(claim, "status.phase"), "Bound") &&
         !object_is_terminating(claim))
         return false;
-    const Value *pods =
-        objects_find(objects, (Query){KIND_POD, object_namespace(claim), .path = PATH_CLAIMS,
-                                      .text = object_name(claim)});
+    const Value *pods = objects_pods_of_claim(objects, object_namespace(claim), object_name(claim));
     for (size_t i = 0; i < value_count(pods); i++)
         if (pod_is_waiting(value_at(pods, i)))
             return false;

@@ -2,6 +2,7 @@
 #include "cli/commands/swap_console.h"
 #include "cli/operands.h"
 #include "cli/terminal.h"
+#include "model/bind.h"
 #include "model/disk_id.h"
 #include "repair/swap_checks.h"
 #include "repair/swap_pvs.h"
