@@ -68,10 +68,7 @@ static const Value *named_attachment(const AttachRequest *request, const char *n
 /* The controller's own have a known name. Only one that something else made needs a listing. */
 static const Value *attachment_on(const AttachRequest *request, const char *node) {
     const Value *found = named_attachment(request, node);
-    bool exists = false;
-    for (size_t i = 0; i < request->volume->attached.count; i++)
-        exists |= text_equal(request->volume->attached.items[i].name, node);
-    if (found || !exists)
+    if (found || !nodes_contain(request->volume->attached, node))
         return found;
     const Value *all = list_attachments(request, PV_PATH, request->volume->pv.name);
     for (size_t i = 0; i < value_count(all); i++)

@@ -81,10 +81,7 @@ static const char *topologies_in_words(Arena *arena, const Value *class) {
 static const char *topology_of_nodes(Arena *arena, const Value *class, Nodes nodes) {
     const Value *term = value_at(value_get(class, "allowedTopologies"), 0);
     const char *key = expression_key(value_at(value_get(term, "matchLabelExpressions"), 0));
-    Strings values = {0};
-    for (size_t i = 0; i < nodes.count; i++)
-        if (node_label(&nodes.items[i], key))
-            strings_insert(&values, arena, node_label(&nodes.items[i], key));
+    Strings values = nodes_label_values(arena, nodes, key);
     return values.count ? arena_printf(arena, "they are in %s", list_in_words(arena, values))
                         : arena_printf(arena, "none has the label %s", key);
 }
@@ -222,19 +219,12 @@ static bool is_unanswered(const Case *subject, const Value *claim) {
            !objects_latest_notice(subject->objects, claim, "ProvisioningSucceeded");
 }
 
-static bool runs_on_a_node(const Site *site, const char *driver) {
-    for (size_t i = 0; i < site->nodes.count; i++)
-        if (value_get(site->nodes.items[i].drivers, driver))
-            return true;
-    return false;
-}
-
 static bool report_silence(const ClaimCase *claim_case, const char *provisioner) {
     const Case *subject = claim_case->subject;
     Arena *arena = subject->arena;
     const char *class = text_or(storage_class_of(claim_case->claim->object), "");
     Lookup driver = objects_get(subject->objects, KIND_CSI_DRIVER, NULL, provisioner);
-    bool installed = driver.object || runs_on_a_node(subject->site, provisioner);
+    bool installed = driver.object || nodes_have_driver(subject->site->distinct, provisioner);
     return claim_report(
         claim_case,
         (Finding){

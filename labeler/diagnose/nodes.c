@@ -40,7 +40,7 @@ static const char *implied_value(const Site *site, const Driver *driver, const N
         return node_zone(node, vocabulary);
     if (!is_region_key(vocabulary, key) && !text_equal(key, driver->region_key))
         return NULL;
-    return text_or(text_or(node_label(node, REGION_KEY), node_label(node, BETA_REGION_KEY)),
+    return text_or(node_region(node),
                    driver->region_key ? node_label(node, driver->region_key) : NULL);
 }
 
@@ -48,8 +48,7 @@ static const char *implied_value(const Site *site, const Driver *driver, const N
 static bool lacks_any_region(const Driver *driver, const Node *node, const char *key) {
     if (driver->region_key && node_label(node, driver->region_key))
         return false;
-    return is_region_key(NULL, key) && !node_label(node, REGION_KEY) &&
-           !node_label(node, BETA_REGION_KEY) && node_zone(node, NULL);
+    return is_region_key(NULL, key) && !node_region(node) && node_zone(node, NULL);
 }
 
 static void obstacle_add(Obstacle *obstacle, Obstacle another) {
@@ -310,10 +309,7 @@ void diagnose_own_node(Arena *arena, const Site *site, const Volume *volume, con
 
 /* Some platforms mount a driver's volumes without registering it on any node. */
 static bool driver_is_expected(const Site *site, const Demands *demands) {
-    for (size_t i = 0; !demands->driver->name && i < site->distinct.count; i++)
-        if (value_get(site->distinct.items[i].drivers, demands->driver_name))
-            return true;
-    return demands->driver->name != NULL;
+    return demands->driver->name || nodes_have_driver(site->distinct, demands->driver_name);
 }
 
 void diagnose_nodes(Arena *arena, Site *site, const Volume *volume, Findings *findings) {

@@ -169,8 +169,7 @@ static void warn_of_attachment(Buffer *text, const Case *subject, const Survey *
     for (size_t i = 0; i < survey->count; i++) {
         const char *name = survey->blocked[i].node->name;
         for (size_t j = 0; j < volumes.count; j++) {
-            Site holders = {.nodes = volumes.items[j].attached};
-            if (!is_down(&survey->blocked[i]) || !site_node(&holders, name))
+            if (!is_down(&survey->blocked[i]) || !nodes_contain(volumes.items[j].attached, name))
                 continue;
             buffer_printf(
                 text,

@@ -63,12 +63,9 @@ static const char *needs_key(Arena *arena, const Pv *pv, const Placement *placem
 }
 
 static Fate find_fate(const Removal *removal, Needs needs) {
-    Nodes distinct = removal->site->distinct;
-    for (size_t i = 0; needs.demands.driver_name && i < distinct.count; i++)
-        needs.driver_registers |=
-            value_get(distinct.items[i].drivers, needs.demands.driver_name) != NULL;
     SCRATCH(arena);
     const Site *site = removal->site;
+    needs.driver_registers = nodes_have_driver(site->distinct, needs.demands.driver_name);
     /* CSI migration may rewrite the terms of an in-tree PV. */
     NodeList nodes = node_index_listed_in(
         site->index, arena,

@@ -33,7 +33,7 @@ const Value *demands_scheduler_terms(const Demands *demands, const Node *node) {
 }
 
 /* Every kubelet since 1.26 migrates, so one whose CSINode does not say so yet soon will. */
-const Value *demands_kubelet_terms(const Demands *demands, const Node *node) {
+static const Value *kubelet_terms(const Demands *demands, const Node *node) {
     return demands->driver->translation == TRANSLATE_AT_MOUNT
                ? demands->migrated_terms
                : demands_scheduler_terms(demands, node);
@@ -69,10 +69,8 @@ bool zone_label_allows(const ZoneLabel *label, const Node *node) {
         value = node_label(node, ga_key_of(label->key));
     if (value)
         return strings_contain(label->values, value);
-    for (size_t i = 0; i < STANDARD_KEY_COUNT; i++)
-        if (node_label(node, standard_keys[i]))
-            return false;
-    return true; /* a node with no topology at all is taken to reach everything */
+    /* A node with no topology at all is taken to reach everything. */
+    return !node_has_standard_label(node);
 }
 
 static const ZoneLabel *unmet_label(const Demands *demands, const Node *node) {
@@ -88,7 +86,7 @@ bool demands_bind_on(const Demands *demands, const Node *node) {
 
 static Fit fit(const Demands *demands, const Node *node, bool with_labels) {
     const Value *scheduled = demands_scheduler_terms(demands, node);
-    const Value *mounted = demands_kubelet_terms(demands, node);
+    const Value *mounted = kubelet_terms(demands, node);
     if (demands->untranslatable && demands_migrated_on(demands, node))
         return FIT_UNTRANSLATABLE;
     if (!terms_allow(scheduled, node, false))
@@ -107,7 +105,7 @@ Fit demands_fit(const Demands *demands, const Node *node) {
 
 Fit demands_fit_placed(const Demands *demands, const Node *node) {
     Demands kubelets = *demands;
-    if (terms_allow(demands_kubelet_terms(demands, node), node, false))
+    if (terms_allow(kubelet_terms(demands, node), node, false))
         kubelets.terms = kubelets.migrated_terms = NULL;
     return fit(&kubelets, node, false);
 }
@@ -142,7 +140,7 @@ const char *demands_unmet_key(const Demands *demands, const Node *node) {
     const ZoneLabel *label = unmet_label(demands, node);
     const char *key = unmet_term_key(demands_scheduler_terms(demands, node), node);
     key = text_or(key, label ? label->key : NULL);
-    key = text_or(key, unmet_term_key(demands_kubelet_terms(demands, node), node));
+    key = text_or(key, unmet_term_key(kubelet_terms(demands, node), node));
     return text_or(key, unmet_term_key(demands->terms, node));
 }
 

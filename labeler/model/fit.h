@@ -43,9 +43,8 @@ Fit demands_fit_placed(const Demands *demands, const Node *node);
 /* All four, for the pod that makes the scheduler bind the PV. Its labels do not count yet. */
 Fit demands_fit_unbound(const Demands *demands, const Node *node);
 
-/* The terms that the scheduler, and the kubelet, match this node against; none admit every node. */
+/* The terms that the scheduler matches this node against; none admit every node. */
 const Value *demands_scheduler_terms(const Demands *demands, const Node *node);
-const Value *demands_kubelet_terms(const Demands *demands, const Node *node);
 bool demands_migrated_on(const Demands *demands, const Node *node);
 /* False only if the node's CSINode shows that the driver is absent. */
 bool demands_driver_runs_on(const Demands *demands, const Node *node);

@@ -8,7 +8,7 @@ static const Value *migrated_annotation(const Value *csi_node) {
     return value_get(value_path(csi_node, "metadata.annotations"), MIGRATED_ANNOTATION);
 }
 
-Strings csi_node_migrated_plugins(Arena *arena, const Value *csi_node) {
+static Strings csi_node_migrated_plugins(Arena *arena, const Value *csi_node) {
     const char *listed = value_text(migrated_annotation(csi_node));
     return text_empty(listed) ? (Strings){0} : strings_split(arena, listed, ",");
 }
@@ -96,6 +96,17 @@ bool node_has_label_of(const Node *node, const Driver *driver) {
     return false;
 }
 
+bool node_has_standard_label(const Node *node) {
+    for (size_t i = 0; i < STANDARD_KEY_COUNT; i++)
+        if (node_label(node, standard_keys[i]))
+            return true;
+    return false;
+}
+
+const char *node_region(const Node *node) {
+    return text_or(node_label(node, REGION_KEY), node_label(node, BETA_REGION_KEY));
+}
+
 const char *node_zone(const Node *node, const Vocabulary *vocabulary) {
     const char *zone = node_label(node, ZONE_KEY);
     if (text_empty(zone))
@@ -105,6 +116,30 @@ const char *node_zone(const Node *node, const Vocabulary *vocabulary) {
             !is_zone_id_key(value_key_at(node->labels, i)))
             zone = value_text(value_at(node->labels, i));
     return text_empty(zone) ? NULL : zone;
+}
+
+bool nodes_contain(Nodes nodes, const char *name) {
+    for (size_t i = 0; i < nodes.count; i++)
+        if (text_equal(nodes.items[i].name, name))
+            return true;
+    return false;
+}
+
+bool nodes_have_driver(Nodes nodes, const char *driver) {
+    for (size_t i = 0; driver && i < nodes.count; i++)
+        if (value_get(nodes.items[i].drivers, driver))
+            return true;
+    return false;
+}
+
+Strings nodes_label_values(Arena *arena, Nodes nodes, const char *key) {
+    Strings values = {0};
+    for (size_t i = 0; i < nodes.count; i++) {
+        const char *value = node_label(&nodes.items[i], key);
+        if (value)
+            strings_insert(&values, arena, value);
+    }
+    return values;
 }
 
 Strings nodes_zones(Arena *arena, Nodes nodes, const Vocabulary *vocabulary) {
@@ -157,9 +192,7 @@ Nodes nodes_distinct(Arena *arena, Nodes nodes, const Vocabulary *vocabulary) {
 Strings nodes_regions(Arena *arena, Nodes nodes) {
     Strings regions = {0};
     for (size_t i = 0; i < nodes.count; i++) {
-        const Node *node = &nodes.items[i];
-        const char *region =
-            text_or(node_label(node, REGION_KEY), node_label(node, BETA_REGION_KEY));
+        const char *region = node_region(&nodes.items[i]);
         if (!text_empty(region))
             strings_insert(&regions, arena, region);
     }

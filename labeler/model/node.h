@@ -32,7 +32,6 @@ Node node_read(Arena *arena, const Value *object, const Value *csi_node);
 /* The parts of a Node or CSINode that node_read uses, for a store to keep. They borrow too. */
 const Value *node_essentials(Arena *arena, const Value *object);
 const Value *csi_node_essentials(Arena *arena, const Value *csi_node);
-Strings csi_node_migrated_plugins(Arena *arena, const Value *csi_node);
 NodeSource nodes_source(const Nodes *nodes); /* borrows them */
 void nodes_append(Nodes *nodes, Arena *arena, Node node);
 
@@ -42,8 +41,17 @@ bool node_meets(const Node *node, const Value *expression);
 bool node_driver_has_key(const Node *node, const char *driver, const char *key);
 /* Whether it has a label that the driver sets. Those stay while the driver restarts. */
 bool node_has_label_of(const Node *node, const Driver *driver);
+bool node_has_standard_label(const Node *node);
+/* Its GA region, else its beta one; NULL with none. */
+const char *node_region(const Node *node);
 /* Its GA zone, else its beta one, else a driver's; NULL with none. */
 const char *node_zone(const Node *node, const Vocabulary *vocabulary);
+
+bool nodes_contain(Nodes nodes, const char *name);
+/* Whether the CSINode of any lists the driver, which may be NULL. */
+bool nodes_have_driver(Nodes nodes, const char *driver);
+/* The sorted set of what they have under the key. */
+Strings nodes_label_values(Arena *arena, Nodes nodes, const char *key);
 /* The sorted set of node_zone over the nodes. */
 Strings nodes_zones(Arena *arena, Nodes nodes, const Vocabulary *vocabulary);
 

@@ -21,10 +21,6 @@ static bool is_in_zone(const Vocabulary *vocabulary, const Placement *placement,
     return false;
 }
 
-static const char *region_of(const Node *node) {
-    return text_or(node_label(node, REGION_KEY), node_label(node, BETA_REGION_KEY));
-}
-
 static bool meets_segments(const Vocabulary *vocabulary, const Placement *placement,
                            const Node *node) {
     for (size_t i = 0; i < placement->segments.count; i++) {
@@ -47,13 +43,13 @@ bool placement_reaches(const Vocabulary *vocabulary, const Placement *placement,
         return text_equal(node_label(node, placement->region_key), placement->driver_region);
     if (placement->zones.count > 0 && !placement->unknown_zones)
         return is_in_zone(vocabulary, placement, node) &&
-               (!placement->region_narrows || !region_of(node) ||
-                text_equal(region_of(node), placement->region));
+               (!placement->region_narrows || !node_region(node) ||
+                text_equal(node_region(node), placement->region));
     if (!placement->region)
         return true;
     /* A node that has a zone but names no region may be in any. */
-    return region_of(node) ? text_equal(region_of(node), placement->region)
-                           : node_zone(node, vocabulary) != NULL;
+    return node_region(node) ? text_equal(node_region(node), placement->region)
+                             : node_zone(node, vocabulary) != NULL;
 }
 
 /* With no word from the provider, the nodes of the zone tell its id. */
@@ -91,8 +87,8 @@ static void drop_unknown_names(const Vocabulary *vocabulary, Placement *placemen
         const Node *node = &nodes.items[i];
         bool in_zone = placement->zones.count > 0 && is_in_zone(vocabulary, placement, node);
         zone_has_node |= in_zone;
-        zone_names_a_region |= in_zone && region_of(node);
-        bool in_region = placement->region && text_equal(region_of(node), placement->region);
+        zone_names_a_region |= in_zone && node_region(node);
+        bool in_region = placement->region && text_equal(node_region(node), placement->region);
         region_has_node |= in_region;
         placement->region_narrows |= placement->site_defined && in_zone && in_region;
     }
@@ -107,7 +103,8 @@ void placement_set_driver_region(Arena *arena, Placement *placement, const char 
     /* A site may use the standard key for something else, such as Hetzner's network zones. */
     bool renamed = false, seen = false;
     for (size_t i = 0; i < nodes.count; i++) {
-        const char *own = node_label(&nodes.items[i], key), *standard = region_of(&nodes.items[i]);
+        const char *own = node_label(&nodes.items[i], key),
+                   *standard = node_region(&nodes.items[i]);
         renamed |= own && standard && !text_equal(own, standard);
         seen |= own && standard;
     }

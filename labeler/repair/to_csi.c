@@ -73,18 +73,11 @@ static const char *obstacle(Arena *arena, const Pv *pv) {
     return NULL;
 }
 
-static bool driver_runs(const Site *site, const Pv *pv) {
-    for (size_t i = 0; i < site->nodes.count; i++)
-        if (value_get(site->nodes.items[i].drivers, pv->driver->name))
-            return true;
-    return false;
-}
-
 const Value *to_csi(Arena *arena, const Site *site, const Volume *volume, const Value *migrations,
                     Error *error) {
     const Pv *pv = &volume->pv;
     const char *refusal = obstacle(arena, pv), *handle = handle_of(arena, pv, migrations);
-    if (!refusal && !driver_runs(site, pv))
+    if (!refusal && !nodes_have_driver(site->distinct, pv->driver->name))
         refusal = arena_printf(arena, "the driver %s runs on no node", pv->driver->name);
     if (!refusal && text_empty(handle))
         refusal = "no CnsVSphereVolumeMigration has its path, so the driver has no id for the "

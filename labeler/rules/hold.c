@@ -108,18 +108,11 @@ static const Value *class_of(const HoldFacts *facts, const Value *object) {
     return value_get(facts->classes, text_or(storage_class_of(object), ""));
 }
 
-static bool has_standard_label(const Node *node) {
-    for (size_t i = 0; i < STANDARD_KEY_COUNT; i++)
-        if (node_label(node, standard_keys[i]))
-            return true;
-    return false;
-}
-
 bool labels_hold_pods_back(const Nodes *nodes) {
     if (!nodes || nodes->count == 0)
         return false;
     for (size_t i = 0; i < nodes->count; i++)
-        if (!has_standard_label(&nodes->items[i]))
+        if (!node_has_standard_label(&nodes->items[i]))
             return false;
     return true;
 }

@@ -57,11 +57,7 @@ static bool is_refused(const Planner *planner, const Pv *pv) {
 }
 
 static const char *nodes_regions_by_driver(const Planner *planner, const char *key) {
-    Strings regions = {0};
-    for (size_t i = 0; i < planner->input->nodes->count; i++)
-        if (node_label(&planner->input->nodes->items[i], key))
-            strings_insert(&regions, planner->arena,
-                           node_label(&planner->input->nodes->items[i], key));
+    Strings regions = nodes_label_values(planner->arena, *planner->input->nodes, key);
     if (regions.count == 0)
         return "the CSI driver has labelled no node";
     const char *list = strings_join(planner->arena, regions, ", ");

@@ -1,6 +1,5 @@
 #include "rules/site.h"
 
-#include "base/text.h"
 #include "model/migration.h"
 
 Site site_of(Arena *arena, const Policy *policy, Nodes nodes) {
@@ -23,12 +22,7 @@ void site_done(Site *site) {
 }
 
 const Node *site_node(const Site *site, const char *name) {
-    if (site->index)
-        return node_index_named(site->index, name);
-    for (size_t i = 0; i < site->nodes.count; i++)
-        if (text_equal(site->nodes.items[i].name, name))
-            return &site->nodes.items[i];
-    return NULL;
+    return node_index_named(site->index, name);
 }
 
 static Volume volume_at(const void *volumes, Arena *arena, size_t place) {
