@@ -1,6 +1,5 @@
 #include "cli/common_flags.h"
 
-#include <ctype.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -50,11 +49,9 @@ const Flag common_flags[] = {
 };
 
 static const char *provider_name(Arena *arena, const char *text, size_t length) {
-    char *name = arena_copy(arena, text, length);
+    const char *name = arena_copy(arena, text, length);
     bool is_path = strchr(name, '/') || text_ends_with(name, ".so");
-    for (char *letter = name; !is_path && *letter; letter++)
-        *letter = (char)tolower((unsigned char)*letter);
-    return name;
+    return is_path ? name : text_lower(arena, name);
 }
 
 static void read_providers(Context *context) {

@@ -26,6 +26,13 @@ char *text_trim(Arena *arena, const char *text, size_t length) {
     return arena_copy(arena, text + start, length - start);
 }
 
+char *text_lower(Arena *arena, const char *text) {
+    char *copy = arena_strdup(arena, text);
+    for (char *at = copy; at && *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return copy;
+}
+
 const char *text_shorten(Arena *arena, const char *text, size_t limit) {
     if (strnlen(text, limit + 1) <= limit)
         return text;

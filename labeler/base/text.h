@@ -20,6 +20,7 @@ bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 
 char *text_trim(Arena *arena, const char *text, size_t length);
+char *text_lower(Arena *arena, const char *text); /* a copy; NULL for NULL */
 /* At most `limit` bytes, cut between characters and ending in "..." if it was longer. */
 const char *text_shorten(Arena *arena, const char *text, size_t limit);
 /* Safe for one line of a terminal or log: control characters and bad bytes become \xNN. */

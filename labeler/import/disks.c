@@ -1,7 +1,5 @@
 #include "import/disks.h"
 
-#include <ctype.h>
-
 #include "base/text.h"
 #include "diagnose/inventory.h"
 
@@ -18,11 +16,9 @@ bool claim_name_is_valid(ClaimName claim) {
 }
 
 const char *import_identity(Arena *arena, const DiskFacts *facts) {
-    char *identity = arena_printf(arena, "%s\n%s", facts->driver, facts->handle);
+    const char *identity = arena_printf(arena, "%s\n%s", facts->driver, facts->handle);
     bool folds = driver_of_disk(arena, facts)->id_form == ID_ANY_CASE;
-    for (char *at = identity; folds && *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    return identity;
+    return folds ? text_lower(arena, identity) : identity;
 }
 
 ClaimName import_tagged_claim(const DiskFacts *facts) {

@@ -1,7 +1,5 @@
 #include "model/disk_id.h"
 
-#include <ctype.h>
-
 #include "base/map.h"
 #include "base/text.h"
 #include "doc/json.h"
@@ -18,13 +16,6 @@ static uint32_t part_hash(const char *part) {
 
 static uint64_t name_hash(Arena *arena, const char *family, const char *name) {
     return text_empty(name) ? 0 : map_hash(arena_printf(arena, "%s\n%s", family, name)) | 1;
-}
-
-static const char *folded(Arena *arena, const char *text) {
-    char *copy = arena_strdup(arena, text);
-    for (char *at = copy; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    return copy;
 }
 
 /* The last part of aws://ZONE/vol-1, or the whole. Any other handle names no one disk. */
@@ -57,16 +48,16 @@ static DiskId id_of_text(Arena *arena, const Driver *driver, const char *name, c
         return scoped_id(arena, family, text);
     case ID_UUID_OR_PATH:
         return (DiskId){
-            .name = name_hash(arena, family, strchr(text, '[') ? text : folded(arena, text))};
+            .name = name_hash(arena, family, strchr(text, '[') ? text : text_lower(arena, text))};
     case ID_NUMBERED:
         text += strspn(text, "0");
         return (DiskId){.name =
                             name_hash(arena, family, arena_copy(arena, text, strcspn(text, "-")))};
     case ID_ZONED_UUID:
         text = strchr(text, '/') ? strchr(text, '/') + 1 : text;
-        return (DiskId){.name = name_hash(arena, family, folded(arena, text))};
+        return (DiskId){.name = name_hash(arena, family, text_lower(arena, text))};
     case ID_ANY_CASE:
-        return (DiskId){.name = name_hash(arena, family, folded(arena, text))};
+        return (DiskId){.name = name_hash(arena, family, text_lower(arena, text))};
     default:
         return (DiskId){.name = name_hash(arena, family, text)};
     }

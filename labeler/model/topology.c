@@ -4,8 +4,9 @@
 
 #include "base/text.h"
 #include "model/drivers.h"
+#include "model/names.h"
 
-enum { LONGEST_LABEL_VALUE = 63, LONGEST_KEY_PREFIX = 253 };
+enum { LONGEST_LABEL_VALUE = 63 };
 
 const char *const standard_keys[] = {ZONE_KEY, BETA_ZONE_KEY, REGION_KEY, BETA_REGION_KEY};
 
@@ -79,22 +80,11 @@ bool is_label_value(const char *text) {
     return true;
 }
 
-static bool is_key_prefix(Arena *arena, const char *text, size_t length) {
-    if (length > LONGEST_KEY_PREFIX ||
-        strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789-.") != length)
-        return false;
-    Strings parts = strings_split(arena, arena_copy(arena, text, length), ".");
-    for (size_t i = 0; i < parts.count; i++)
-        if (!is_label_value(parts.items[i]))
-            return false;
-    return length > 0;
-}
-
 bool is_label_key(const char *key) {
     SCRATCH(arena);
     const char *slash = strchr(key, '/');
     return is_label_value(slash ? slash + 1 : key) &&
-           (!slash || is_key_prefix(arena, key, (size_t)(slash - key)));
+           (!slash || is_object_name(arena_copy(arena, key, (size_t)(slash - key))));
 }
 
 Strings zones_of_label(Arena *arena, const char *label) {

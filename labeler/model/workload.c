@@ -1,7 +1,5 @@
 #include "model/workload.h"
 
-#include <ctype.h>
-
 #include "base/text.h"
 #include "model/objects.h"
 
@@ -25,11 +23,9 @@ const Value *controller_reference(const Value *object) {
 const char *pod_workload(Arena *arena, const Value *pod) {
     const Value *owner = controller_reference(pod);
     const char *name = value_get_text(owner, "name");
-    char *kind = arena_strdup(arena, value_get_text(owner, "kind"));
+    const char *kind = text_lower(arena, value_get_text(owner, "kind"));
     if (!name || !kind)
         return arena_printf(arena, "pod/%s", object_name(pod));
-    for (char *letter = kind; *letter; letter++)
-        *letter = (char)tolower((unsigned char)*letter);
     const char *deployment =
         text_equal(kind, "replicaset") ? deployment_of(arena, pod, name) : NULL;
     return arena_printf(arena, "%s/%s", deployment ? "deployment" : kind,

@@ -5,10 +5,11 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "doc/json.h"
+#include "model/names.h"
 #include "model/objects.h"
 #include "model/pv.h"
 
-enum { LONGEST_NAME = 253, LONGEST_PLAIN_NAME = 200, LONGEST_ID = 16, MOST_ATTEMPTS = 1000000 };
+enum { LONGEST_PLAIN_NAME = 200, LONGEST_ID = 16, MOST_ATTEMPTS = 1000000 };
 
 static const char *const operations[] = {"repair", "move", "rollback"};
 static const char *const steps[] = {"discard", "retain", "evict", "snapshot", "restore", "keep",
@@ -39,12 +40,6 @@ const char *swap_namespace(const Swap *swap) {
     return bound_field(swap, "namespace");
 }
 
-/* Such a name needs no quoting, and cannot pass for a flag. */
-static bool is_name(const char *name) {
-    return !text_empty(name) && !strchr("-.", *name) && strlen(name) <= LONGEST_NAME &&
-           !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-.")];
-}
-
 static int index_of(const char *const *names, int count, const char *name) {
     for (int i = 0; i < count; i++)
         if (text_equal(names[i], name))
@@ -55,13 +50,14 @@ static int index_of(const char *const *names, int count, const char *name) {
 static bool check_pv(const Value *pv, const char *field, Error *error) {
     if (!pv_validate(pv, error))
         return FAIL(error, "%s: %s", field, error->message);
-    return is_name(value_path_text(pv, "metadata.name")) || FAIL(error, "%s has no name", field);
+    return is_object_name(value_path_text(pv, "metadata.name")) ||
+           FAIL(error, "%s has no name", field);
 }
 
 static bool check_move(const Journal *journal, const Swap *swap, Error *error) {
     if (!value_get_text(swap->class, "provisioner"))
         return FAIL(error, "it has no StorageClass");
-    if (!is_name(text_or(swap->snapshot, swap->snapshot_class)))
+    if (!is_object_name(text_or(swap->snapshot, swap->snapshot_class)))
         return FAIL(error, "it has neither a snapshot nor a snapshot class");
     return swap->donor || swap->given_up || journal->step < STEP_KEEP ||
            FAIL(error, "it has no copy");
@@ -102,7 +98,7 @@ static bool check_swap(const Journal *journal, const Swap *swap, Error *error) {
     if (swap->attempt < 0 || swap->attempt > MOST_ATTEMPTS)
         return FAIL(error, "attempt is out of range");
     if ((journal->stops_pods || swap_claim(swap) || swap_namespace(swap)) &&
-        !(is_name(swap_claim(swap)) && is_name(swap_namespace(swap))))
+        !(is_object_name(swap_claim(swap)) && is_object_name(swap_namespace(swap))))
         return FAIL(error, "before names no claim");
     if (journal->stops_pods && !text_equal(swap_namespace(swap), swap_namespace(journal->swaps)))
         return FAIL(error, "its claim is in another namespace than the first");
@@ -159,7 +155,7 @@ static bool read_record(Arena *arena, const Value *record, Journal *journal, Err
         .pod = value_get_text(record, "pod"),
         .failure = value_get_text(record, "failure"),
     };
-    if (!is_name(journal->id) || strlen(journal->id) > LONGEST_ID)
+    if (!is_object_name(journal->id) || strlen(journal->id) > LONGEST_ID)
         return FAIL(error, "its id is malformed");
     if (journal->operation == OPERATION_MOVE &&
         !(is_label_value(journal->zone) && value_type(journal->node_labels) == VALUE_OBJECT))
