@@ -39,9 +39,8 @@ static const Answer *keep(Asker *asker, const Answer *answer) {
 }
 
 static void show(const Asker *asker, size_t done) {
-    char title[] = "Looking up disks";
     if (asker->inquest.shows_progress)
-        progress_show(title, done, asker->inquest.volumes.count);
+        progress_show("Looking up disks", done, asker->inquest.volumes.count);
 }
 
 static void on_progress(void *context, size_t done, size_t total) {

@@ -1,4 +1,4 @@
-/* A command of the program. Each is defined in its own file and listed in commands.c. */
+/* A command of the program. Each is defined in its own file and listed in dispatch.c. */
 #pragma once
 
 #include "cli/context.h"

@@ -1,6 +1,6 @@
 #include "cli/operands.h"
 
-#include "base/text.h"
+#include <strings.h>
 
 static const struct {
     Kind kind;

@@ -94,7 +94,7 @@ void table_print(const Table *table) {
     }
 }
 
-void progress_show(void *title, size_t done, size_t total) {
+void progress_show(const char *title, size_t done, size_t total) {
     static int64_t drawn_ms;
     if ((done < total && drawn_ms && clock_now_ms() - drawn_ms < REDRAW_MS) ||
         !is_terminal(STDERR_FILENO))
@@ -103,8 +103,7 @@ void progress_show(void *title, size_t done, size_t total) {
     char bar[BAR_WIDTH + 1] = "";
     if (done < total) {
         memset(bar, '#', done * BAR_WIDTH / total);
-        fprintf(stderr, "\r%s [%-*s] %zu/%zu\033[K", (const char *)title, BAR_WIDTH, bar, done,
-                total);
+        fprintf(stderr, "\r%s [%-*s] %zu/%zu\033[K", title, BAR_WIDTH, bar, done, total);
     } else {
         fputs("\r\033[K", stderr);
     }

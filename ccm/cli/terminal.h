@@ -29,6 +29,5 @@ void table_add_count(Table *table, size_t count);
 void table_add_heading(Table *table, const char *names_between_spaces);
 void table_print(const Table *table);
 
-/* Draws a bar on standard error, which goes once `done` reaches `total`. A ProgressCallback, whose
- * context is the bar's title. */
-void progress_show(void *title, size_t done, size_t total);
+/* Draws a bar on standard error, which goes once `done` reaches `total`. */
+void progress_show(const char *title, size_t done, size_t total);

@@ -6,7 +6,6 @@
 #include "model/affinity.h"
 #include "model/workload.h"
 #include "repair/swap_checks.h"
-#include "swap/pods.h"
 
 #define MOST_READ_BYTES (256 * MIB)
 

@@ -5,7 +5,6 @@
 #include "model/affinity.h"
 #include "model/migration.h"
 #include "model/names.h"
-#include "model/objects.h"
 #include "repair/migrate.h"
 
 enum { LONGEST_AFFINITY = 200 };

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "diagnose/lifecycle.h"
 #include "diagnose/recipe.h"
 #include "model/quantity.h"
 #include "repair/swap_marks.h"

@@ -3,7 +3,6 @@
 #include "base/buffer.h"
 #include "base/text.h"
 #include "diagnose/advice.h"
-#include "diagnose/lifecycle.h"
 #include "diagnose/nodes_place.h"
 #include "doc/json.h"
 #include "model/affinity.h"

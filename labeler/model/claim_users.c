@@ -1,6 +1,7 @@
 #include "model/claim_users.h"
 
-#include "base/text.h"
+#include <string.h>
+
 #include "model/bind.h"
 #include "model/objects.h"
 #include "model/workload.h"

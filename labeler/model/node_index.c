@@ -1,7 +1,6 @@
 #include "model/node_index.h"
 
 #include "base/map.h"
-#include "base/text.h"
 #include "model/affinity.h"
 
 /* The nodes, grouped by some text of theirs. */

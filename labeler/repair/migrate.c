@@ -1,6 +1,5 @@
 #include "repair/migrate.h"
 
-#include "base/text.h"
 #include "model/affinity.h"
 #include "model/pinned_place.h"
 #include "rules/pin.h"

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "diagnose/standing.h"
-#include "diagnose/unfinished.h"
 #include "model/workload.h"
+#include "repair/journal.h"
 
 enum { MOST_NOTES = 10 };
 

@@ -4,7 +4,6 @@
 #include "cli/terminal.h"
 #include "model/bind.h"
 #include "model/disk_id.h"
-#include "repair/swap_checks.h"
 #include "repair/swap_pvs.h"
 #include "swap/move_plan.h"
 
@@ -214,8 +213,7 @@ static bool is_what_was_asked(const Journal *journal, const MoveRequest *request
     SCRATCH(arena);
     for (size_t i = 0; i < journal->count && journal->swaps[i].snapshot; i++)
         strings_append(&snapshots, arena, journal->swaps[i].snapshot);
-    return strings_subset(request->snapshots, snapshots) &&
-           strings_subset(snapshots, request->snapshots);
+    return strings_same_set(request->snapshots, snapshots);
 }
 
 /* The claims that still need the command once this journal has ended. */

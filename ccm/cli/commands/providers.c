@@ -4,7 +4,6 @@
 #include "cli/commands/providers_disks.h"
 #include "cli/terminal.h"
 #include "plugin/process/process.h"
-#include "resolver/resolver.h"
 
 static Strings sample_files;
 static enum { AS_TABLE, AS_JSON } output;

@@ -6,9 +6,8 @@
 #include "cli/operands.h"
 #include "cli/pv_changes.h"
 #include "cli/terminal.h"
-#include "diagnose/lifecycle.h"
 #include "model/objects.h"
-#include "repair/swap_pvs.h"
+#include "repair/swap_marks.h"
 #include "swap/pods.h"
 
 enum { MOST_ATTEMPTS = 4 };
