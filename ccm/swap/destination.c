@@ -107,7 +107,7 @@ static Clearance check_pod(Session *session, const ObjectSource *objects, const 
     Clearance clearance = narrow_by_volumes(session, &subject, &nodes);
     if (clearance != CLEARANCE_GIVEN)
         return clearance;
-    PodRules rules = pod_rules_read(arena, objects, pod, site.nodes);
+    PodRules rules = pod_rules_read(arena, objects, pod, site.nodes, site.index);
     const char *obstacle = "its nodeSelector or node affinity allows no node there";
     for (size_t i = 0; i < nodes.count; i++) {
         if (!pod_selects_node(pod, &nodes.items[i]))

@@ -238,7 +238,8 @@ void diagnose_scheduling(const Case *subject, Findings *findings) {
     Survey survey = {.reach =
                          volumes_reach(subject->arena, subject->site, subject->volumes.volumes)};
     survey.candidates = nodes_selected_by(subject->arena, pod, survey.reach.allowed);
-    survey.rules = pod_rules_read(subject->arena, subject->objects, pod, subject->site->nodes);
+    survey.rules = pod_rules_read(subject->arena, subject->objects, pod, subject->site->nodes,
+                                  subject->site->index);
     if (!find_obstacles(subject, &survey))
         return;
     /* Short of proof, the scheduler's own refusal is needed. */

@@ -73,15 +73,11 @@ static PodRule rule_of(RuleSort sort, const Value *term) {
 }
 
 static void add_resident(const PodRules *rules, PodRule *rule, const Value *pod) {
-    const char *name = pod_takes_room(pod) ? value_path_text(pod, "spec.nodeName") : NULL;
-    for (size_t i = 0; name && i < rules->nodes.count; i++) {
-        const Node *node = &rules->nodes.items[i];
-        if (!text_equal(node->name, name) || !node_label(node, rule->key))
-            continue;
-        rule->residents = arena_grow(rules->arena, rule->residents, rule->count, sizeof(Resident));
-        rule->residents[rule->count++] = (Resident){pod, node};
+    const Node *node = node_index_named(rules->index, value_path_text(pod, "spec.nodeName"));
+    if (!node || !pod_takes_room(pod) || !node_label(node, rule->key))
         return;
-    }
+    rule->residents = arena_grow(rules->arena, rule->residents, rule->count, sizeof(Resident));
+    rule->residents[rule->count++] = (Resident){pod, node};
 }
 
 static void add_rule(PodRules *rules, PodRule rule) {
@@ -159,8 +155,22 @@ static size_t count_in(const PodRule *rule, const char *domain) {
     return count;
 }
 
+/* Of size_t, by domain. A spread over hosts has as many domains as there are nodes. */
+static Map count_in_each(Arena *arena, const PodRule *rule) {
+    Map counts = {0};
+    for (size_t i = 0; i < rule->count; i++) {
+        const char *domain = node_label(rule->residents[i].node, rule->key);
+        size_t *count = map_get(&counts, domain);
+        if (!count)
+            map_put(&counts, domain, count = arena_alloc(arena, sizeof *count));
+        ++*count;
+    }
+    return counts;
+}
+
 static void find_emptiest(PodRules *rules, PodRule *rule, size_t *nodes_read) {
-    Map domains = {0};
+    SCRATCH(arena);
+    Map domains = {0}, counts = count_in_each(arena, rule);
     for (size_t i = 0; i < rules->nodes.count; i++) {
         const Node *node = &rules->nodes.items[i];
         const char *domain = node_label(node, rule->key);
@@ -168,7 +178,8 @@ static void find_emptiest(PodRules *rules, PodRule *rule, size_t *nodes_read) {
             !is_spread_over(rules, rule->term, node, nodes_read))
             continue;
         map_put(&domains, domain, rule);
-        size_t count = count_in(rule, domain);
+        const size_t *counted = map_get(&counts, domain);
+        size_t count = counted ? *counted : 0;
         if (!rule->emptiest || count < rule->fewest) {
             rule->fewest = count;
             rule->emptiest = domain;
@@ -179,6 +190,7 @@ static void find_emptiest(PodRules *rules, PodRule *rule, size_t *nodes_read) {
         rule->emptiest = NULL;
     }
     map_done(&domains, NULL);
+    map_done(&counts, NULL);
 }
 
 static void read_spread(PodRules *rules, const Value *constraint) {
@@ -202,8 +214,9 @@ static void read_spread(PodRules *rules, const Value *constraint) {
         add_rule(rules, rule);
 }
 
-PodRules pod_rules_read(Arena *arena, const ObjectSource *source, const Value *pod, Nodes nodes) {
-    PodRules rules = {.arena = arena, .source = source, .pod = pod, .nodes = nodes};
+PodRules pod_rules_read(Arena *arena, const ObjectSource *source, const Value *pod, Nodes nodes,
+                        NodeIndex *index) {
+    PodRules rules = {.arena = arena, .source = source, .pod = pod, .nodes = nodes, .index = index};
     read_affinity(&rules, value_path(pod, AFFINITY_TERMS));
     const Value *terms = value_path(pod, ANTI_AFFINITY_TERMS);
     for (size_t i = 0; i < value_count(terms); i++)

@@ -1,7 +1,7 @@
 /* The scheduler's InterPodAffinity and PodTopologySpread filters: where other pods let a pod go. */
 #pragma once
 
-#include "model/node.h"
+#include "model/node_index.h"
 #include "model/objects.h"
 
 typedef enum {
@@ -33,14 +33,16 @@ typedef struct PodRules {
     Arena *arena;
     const ObjectSource *source;
     const Value *pod;
-    Nodes nodes; /* all of the cluster */
+    Nodes nodes;      /* all of the cluster */
+    NodeIndex *index; /* of those */
     PodRule *items;
     size_t count;
     bool incomplete; /* a rule was left out, as its pods could not be read */
 } PodRules;
 
 /* The pod's own rules. Reads nothing for a pod that has none. */
-PodRules pod_rules_read(Arena *arena, const ObjectSource *source, const Value *pod, Nodes nodes);
+PodRules pod_rules_read(Arena *arena, const ObjectSource *source, const Value *pod, Nodes nodes,
+                        NodeIndex *index);
 /* Adds the anti-affinity that any of these pods has against it. */
 void pod_rules_add_theirs(PodRules *rules, const Value *pods);
 
