@@ -14,6 +14,7 @@ enum {
     VOLUMES_ON_CREDIT = 16000,
     PAGE_PRICE = 2,  /* direct requests that must be saved to earn one more page */
     DENSE_SHARE = 8, /* direct requests that each answer this part of a page are cheap enough */
+    ADMISSIONS_TO_JUDGE = 64,  /* volumes whose hits tell how much of the account has been read */
     MAX_FAILURES_IN_A_ROW = 3, /* then the cursor may have gone bad */
     FRESH_MS = 60000,
     ADMISSION_PAGE_MS = 1500,
@@ -28,6 +29,7 @@ typedef struct Pass {
     bool ended;
     size_t credit; /* pages that one large batch has been granted */
     size_t pages, requests_saved, failures_in_a_row;
+    size_t admitted, admitted_hits; /* volumes that admissions have sought in it, and found */
     size_t outdated;      /* recent entries that were read too early for their volumes, less hits */
     int64_t last_page_at; /* when it was asked for */
 } Pass;
@@ -227,8 +229,14 @@ static pvl_status list_in_background(KitReadAhead *index, Lookup *lookup) {
     return PVL_OK;
 }
 
+/* An admission saves its request only if the listing has every volume of its batch. In an account
+ * that the credit would cover, even one page has a like share of them. */
+static bool is_out_of_reach(const Pass *pass) {
+    return pass->admitted > ADMISSIONS_TO_JUDGE + pass->admitted_hits * PAGES_ON_CREDIT;
+}
+
 static pvl_status list_for_admission(KitReadAhead *index, Lookup *lookup) {
-    if (index->being_listed || !may_list(index, lookup))
+    if (index->being_listed || !may_list(index, lookup) || is_out_of_reach(&index->pass))
         return PVL_OK;
     KIT_TRY(read_page(index, lookup));
     take_hits(index, lookup);
@@ -255,6 +263,10 @@ pvl_status kit_read_ahead_find_volumes(KitReadAhead *index, pvl_call *call,
 
     KIT_LOCKED(&index->mutex);
     take_hits(index, &lookup);
+    if (!lookup.background && index->pass.pages > 0 && !index->being_listed) {
+        index->pass.admitted += lookup.found + lookup.missing;
+        index->pass.admitted_hits += lookup.found;
+    }
     int64_t now = kit_host->now_unix_ms(call);
     retire_pass(index, &lookup, now);
     if (!misses_call_for_listing(index, &lookup, now))

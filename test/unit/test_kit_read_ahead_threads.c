@@ -125,6 +125,19 @@ static void test_a_huge_account_wastes_few_calls(void) {
     CU_ASSERT(cloud.pages < 100);
 }
 
+static void test_a_burst_lists_only_an_account_that_it_can_finish(void) {
+    start(200000, 200);
+    for (size_t i = 0; i < 200; i++)
+        find(i * 20, 20, ADMISSION);
+    CU_ASSERT(cloud.pages <= 6);
+
+    start(7500, 200);
+    for (size_t i = 0; i < 30; i++)
+        find(i * 20, 20, ADMISSION);
+    CU_ASSERT_EQUAL(find(1000, 20, ADMISSION), 0);
+    CU_ASSERT_EQUAL(cloud.wrong_answers, 0);
+}
+
 typedef struct Share {
     size_t first, misses;
 } Share;
@@ -285,6 +298,7 @@ static void test_the_table_is_bounded(void) {
 UNIT_MAIN(TEST(test_a_run_of_admissions_is_answered_by_listing),
           TEST(test_scattered_misses_and_full_batches_list_nothing),
           TEST(test_a_huge_account_wastes_few_calls),
+          TEST(test_a_burst_lists_only_an_account_that_it_can_finish),
           TEST(test_parallel_backfills_share_one_listing),
           TEST(test_entries_age_and_a_fresh_call_lists_again),
           TEST(test_a_denied_listing_rests_for_minutes),
