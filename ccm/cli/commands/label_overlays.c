@@ -57,6 +57,7 @@ static void merge_use(OverlayUse *use, OverlayUse more) {
     use->lister = text_or(use->lister, more.lister);
     use->patcher = text_or(use->patcher, more.patcher);
     use->patch_of = text_or(use->patch_of, more.patch_of);
+    use->too_deep = text_or(use->too_deep, more.too_deep);
 }
 
 /* A folder's use is that of every file in it. Takes a NULL path. */
@@ -125,9 +126,12 @@ static void note_patch_files(Overlays *overlays, const char *folder, const Kusto
 static void follow(Overlays *overlays, const char *folder, const char *patcher, size_t depth) {
     static const char *const resource_lists[] = {"resources", "bases", "components"};
     Kustomization *own = kustomization_in(overlays, folder);
-    if (!own->path || own->followed_under_patches || (own->followed && !patcher) ||
-        depth > MOST_LAYERS)
+    if (!own->path || own->followed_under_patches || (own->followed && !patcher))
         return;
+    if (depth > MOST_LAYERS) {
+        note_use(overlays, "", (OverlayUse){.too_deep = own->path});
+        return;
+    }
     patcher = may_patch_pv(own->spec) ? own->path : patcher;
     own->followed = true;
     own->followed_under_patches = patcher != NULL;
@@ -223,6 +227,11 @@ const char *overlays_hazard(Arena *arena, OverlayUse use, const Pv *pv, bool in_
         return arena_printf(arena, "it is a patch of %s", use.patch_of);
     if (use.patcher)
         return arena_printf(arena, "the patches of %s may give it another disk", use.patcher);
+    if (use.too_deep)
+        return arena_printf(arena,
+                            "%s lies under more kustomizations than the limit of %d, so what they "
+                            "patch is not known",
+                            use.too_deep, MOST_LAYERS);
     const Value *spec = value_get(pv->object, "spec");
     bool is_bare = !value_get(spec, "capacity") && !value_get(spec, "accessModes");
     if (is_fragment(pv) || (is_bare && in_place))

@@ -11,6 +11,7 @@ typedef struct OverlayUse {
     const char *lister;   /* has the file as a resource */
     const char *patcher;  /* builds on it, with patches that may reach a PV */
     const char *patch_of; /* has the file as a patch */
+    const char *too_deep; /* lies past the limit of layers, so any file may be patched */
 } OverlayUse;
 
 typedef struct Overlays {

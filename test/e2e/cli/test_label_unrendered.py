@@ -142,6 +142,16 @@ def test_a_base_is_not_rewritten_though_no_overlay_is_in_sight(cwd, path, label,
     assert "its pin is wrong in any overlay" in printed.stderr
 
 
+@pytest.mark.parametrize(("layers", "said"), [(100, "the patches of"), (101, "limit of 100")])
+def test_a_base_under_very_many_layers_is_not_pinned(layers, said, label, write):
+    top = {"resources": ["../1"], "patches": [{"patch": "[]", "target": TARGET}]}
+    files = {f"{n}/kustomization.yaml": {"resources": [f"../{n + 1}"]} for n in range(1, layers)}
+    files[f"{layers}/kustomization.yaml"] = {"resources": ["../base/volume.yaml"]}
+    write(files | {"top/kustomization.yaml": top, "base/volume.yaml": BASE})
+    result = label("-f", "base/volume.yaml", "-f", "top", expect=1)
+    assert BASE in result.documents() and said in result.stderr
+
+
 def test_a_base_that_was_pinned_earlier_draws_a_warning(label, write):
     pinned = label("-f", "-", "-o", "yaml", stdin=BASE).stdout
     write(OVERLAYS["inline"] | {"base/volume.yaml": pinned})
