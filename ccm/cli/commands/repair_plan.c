@@ -1,6 +1,7 @@
 #include "cli/commands/repair_plan.h"
 
 #include "base/text.h"
+#include "model/migration.h"
 #include "model/room.h"
 #include "model/workload.h"
 #include "repair/swap_checks.h"
@@ -132,6 +133,18 @@ static Clearance plan_change(Session *session, Site *site, Volume volume, Repair
     return convert(session, site, volume, plan);
 }
 
+/* An address must not change while its disk is in use, and a long run read the attachments long
+ * ago. Listing them is costly, so that is done only if a pod may have attached this one since. */
+static bool refresh_attached(Session *session, Snapshot *snapshot, const Value *users,
+                             Volume *volume) {
+    bool may_be_attached = false;
+    for (size_t i = 0; i < value_count(users); i++)
+        may_be_attached |= pod_takes_room(value_at(users, i));
+    return !may_be_attached || !migration_address(&volume->pv) || volume->attached.count > 0 ||
+           snapshot_read_attachments(snapshot, (Volumes){volume, 1}) ||
+           FAIL(&session->error, "%s", snapshot->context->error.message);
+}
+
 Clearance repair_plan(Session *session, Snapshot *snapshot, const Value *stored,
                       const Volume *known, RepairRequest request, RepairPlan *ret_plan) {
     Arena *arena = session->arena;
@@ -148,16 +161,18 @@ Clearance repair_plan(Session *session, Snapshot *snapshot, const Value *stored,
         return session_refuse(session, "%s", trouble);
     Volume volume = *known;
     volume.pv = pv_read(arena, repair_subject(arena, stored));
-    Clearance clearance = plan_change(session, site, volume, request, plan);
-    if (clearance != CLEARANCE_GIVEN)
-        return clearance;
-
     const Value *users = NULL;
     const char *claim = value_get_text(pv.claim_ref, "name");
     if (claim && text_equal(pv.phase, "Bound") &&
         !pods_of_claims(session, arena, value_get_text(pv.claim_ref, "namespace"),
                         (Strings){&claim, 1}, &users))
         return CLEARANCE_BAD_INPUT;
+    if (!refresh_attached(session, snapshot, users, &volume))
+        return CLEARANCE_BAD_INPUT;
+    Clearance clearance = plan_change(session, site, volume, request, plan);
+    if (clearance != CLEARANCE_GIVEN)
+        return clearance;
+
     plan->in_place =
         plan->wanted && !plan->revives && !plan->converts && is_taken_in_place(session, plan);
     if (plan->wanted && !plan->in_place)

@@ -8,13 +8,14 @@ import json
 import pytest
 import yaml
 
-from bed import clouds, objects
+from bed import clouds, fleet, objects
 from bed.api_proxy import ApiProxy
 from bed.apps import side_by_side
 from bed.objects import PROVISIONED_BY, REGION, ZONE, affinity, labels_of, pinned_zones, uid_of
 from bed.program import run
 from bed.wait import wait_for
 from bed.world import REGION_NAME, A, B, add_zonal_nodes, is_held
+from fakes.gce import Gce, pd
 from fakes.server import Response
 
 
@@ -65,6 +66,28 @@ def test_all_patches_what_it_can_and_replaces_the_rest_past_our_own_webhook(worl
     assert "pv-labeler/ignore" in world.run("repair", "pv/ignored", "--apply", expect=1).stdout
     for operands in (["pv/none"], ["pod/app"], ["pv/pin", "--all"], []):
         world.run("repair", *operands, "--apply", expect=2)
+
+
+def test_an_address_is_kept_if_its_disk_comes_into_use_during_the_run(world, tmp_path):
+    cluster, names = world.cluster, ("first", "second")
+    with Gce() as gce, ApiProxy(cluster) as proxy:
+        zone = gce.zones[0]
+        cluster.add_node("node", zone, zone.rpartition("-")[0])
+        for name in names:
+            gce.add_disk(name, zone)
+        pinned = {"nodeAffinity": affinity({ZONE: zone})}
+        cluster.create_all_bound([objects.pv(n, pd(n), **pinned) for n in names])
+
+        def attach_second(_):
+            cluster.try_create(objects.pod("user", "second", nodeName="node"))
+            attachment = fleet.attachment(objects.pv("second", objects.csi("d", "second")), 0)
+            attachment["spec"]["nodeName"] = "node"
+            cluster.try_create(attachment)
+
+        words = ("repair", "pv/first", "pv/second", "--apply", *gce.flags(tmp_path))
+        done = proxy.run(*words, env=gce.environment(), after_write=attach_second)
+    assert [labels_of(cluster.get("pv", n)).get(ZONE) for n in names] == [zone, None], done.stdout
+    assert done.returncode == 0 and "pv/second: nothing to change" in done.stdout
 
 
 class MutableAffinity(ApiProxy):
