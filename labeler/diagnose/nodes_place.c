@@ -141,14 +141,12 @@ bool explain_driver_place(Arena *arena, const Site *site, const Pv *pv, const Va
     if (!pv_is_csi(pv) || !expression_is_in(expression) || outlook_key_is_portable(key) ||
         is_host_key(site, key) || some_node_meets(site, expression))
         return false;
-    Strings present = {0};
+    Strings present = node_index_values(site->index, arena, key);
     bool of_driver = false;
-    for (size_t i = 0; i < site->nodes.count; i++) {
+    for (size_t i = 0; present.count > 0 && !of_driver && i < site->nodes.count; i++) {
         const Node *node = &site->nodes.items[i];
-        if (!node_label(node, key))
-            continue;
-        strings_insert(&present, arena, node_label(node, key));
-        of_driver |= !node->drivers || node_driver_has_key(node, pv_driver_name(pv), key);
+        of_driver = node_label(node, key) &&
+                    (!node->drivers || node_driver_has_key(node, pv_driver_name(pv), key));
     }
     if (!of_driver)
         return false;

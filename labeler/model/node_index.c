@@ -86,6 +86,15 @@ const Node *node_index_with_label(NodeIndex *index, const char *key, const char 
     return first_of(members(by_label(index, key), value));
 }
 
+Strings node_index_values(NodeIndex *index, Arena *arena, const char *key) {
+    const Map *groups = &by_label(index, key)->lists;
+    Strings values = {0};
+    const NodeList *alike;
+    for (size_t at = 0; (alike = map_next(groups, &at));)
+        strings_insert(&values, arena, node_label(alike->items[0], key));
+    return values;
+}
+
 static const Grouping *by_signature(NodeIndex *index) {
     for (size_t i = index->by_signature.first ? index->nodes.count : 0; i < index->nodes.count;
          i++) {

@@ -13,6 +13,8 @@ NodeIndex *node_index_new(Arena *arena, Nodes nodes, const Vocabulary *vocabular
 const Node *node_index_named(NodeIndex *index, const char *name);
 const Node *node_index_with_key(NodeIndex *index, const char *key);
 const Node *node_index_with_label(NodeIndex *index, const char *key, const char *value);
+/* The values that the nodes have for a label, sorted. */
+Strings node_index_values(NodeIndex *index, Arena *arena, const char *key);
 
 typedef struct NodeList {
     const Node **items;
