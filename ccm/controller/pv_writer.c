@@ -8,8 +8,6 @@
 #include "rules/hold.h"
 #include "rules/patch.h"
 
-#define NUDGE_ANNOTATION "pv-labeler/volume-released-at"
-
 /* The binder chooses which claim of its class gets an unreserved PV, so a few are nudged. */
 enum { NUDGES_PER_UNRESERVED_PV = 3 };
 

@@ -2,13 +2,12 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "model/bind.h"
 #include "model/objects.h"
 #include "repair/steps.h"
 #include "repair/swap_checks.h"
 #include "repair/swap_pvs.h"
 #include "swap/pods.h"
-
-#define NUDGE_ANNOTATION "pv-labeler/volume-released-at"
 
 enum { TOUCH_EVERY_MS = 1000 };
 

@@ -5,6 +5,8 @@
 
 #define BETA_CLASS_ANNOTATION "volume.beta.kubernetes.io/storage-class"
 #define HIDDEN_CLASS "pv-labeler-held" /* in that annotation, it hides a held PV from claims */
+#define NUDGE_ANNOTATION                                                                           \
+    "pv-labeler/volume-released-at" /* changed on a claim, it wakes the binder */
 
 /* The claim behind one of the pod's spec.volumes, or NULL if it is another sort of volume. */
 const char *pod_volume_claim(Arena *arena, const Value *pod, const Value *volume);
