@@ -105,6 +105,9 @@ static Demands demands_for(const Gate *gate, const Jury *jury, const Pv *pv) {
 /* A driver leaves a node's CSINode while it restarts. So the node counts as one without it only if
  * the driver is known to leave labels, and has left none. */
 static bool can_use(const Demands *demands, Node node) {
+    Fit fit = demands_fit(demands, &node);
+    if (fit != FIT_NO_DRIVER)
+        return fit == FIT_ALLOWED;
     const Driver *driver = demands->driver;
     if (!(driver->zone_key || driver->region_key || driver->key_prefix) ||
         node_has_label_of(&node, driver))
