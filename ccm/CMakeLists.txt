@@ -13,4 +13,5 @@ pvl_layer(cli pvl_import pvl_serve pvl_swap)
 
 add_executable(pv-labeler cli/main.c)
 target_link_libraries(pv-labeler PRIVATE pvl_cli)
+pvl_optimise_whole(pv-labeler)
 install(TARGETS pv-labeler RUNTIME DESTINATION bin)

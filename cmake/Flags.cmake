@@ -9,7 +9,7 @@ check_pie_supported()
 
 add_compile_definitions(_GNU_SOURCE PVL_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wvla
-                    -fstack-protector-strong -fstack-clash-protection)
+                    -fstack-protector-strong -fstack-clash-protection -fno-plt)
 # On arm64 a plain char is unsigned. With this, what the tests show on amd64 holds there too.
 if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   add_compile_options(-fsigned-char)

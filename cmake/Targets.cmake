@@ -2,6 +2,17 @@
 set(PVL_PROVIDER_DIR lib/pv-labeler/providers)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+# The program's time goes into small functions of other files. The kit is left out, as third
+# parties link it with their own compilers.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT can_optimise_whole)
+function(pvl_optimise_whole target)
+  if(can_optimise_whole AND NOT PVL_SANITIZE AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    set_target_properties(${target} PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON
+                                               INTERPROCEDURAL_OPTIMIZATION_RELWITHDEBINFO ON)
+  endif()
+endfunction()
+
 # pvl_layer(NAME LIBRARY...): the static library pvl_NAME, from the folder NAME.
 function(pvl_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
@@ -11,6 +22,7 @@ function(pvl_layer name)
   target_include_directories(pvl_${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}
                                                 ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(pvl_${name} PUBLIC ${ARGN})
+  pvl_optimise_whole(pvl_${name})
 endfunction()
 
 # pvl_provider(NAME LIBRARY...): NAME.so from the current folder. Its objects, pvl_provider_NAME,

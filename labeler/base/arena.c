@@ -6,7 +6,13 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { FIRST_BLOCK = 4000, LARGEST_BLOCK = 64 * 1024, ALIGNMENT = alignof(max_align_t) };
+/* Most arenas need only the first block, which is small enough for glibc to cache per thread. */
+enum {
+    FIRST_BLOCK = 992,
+    SECOND_BLOCK = 4000,
+    LARGEST_BLOCK = 64 * 1024,
+    ALIGNMENT = alignof(max_align_t)
+};
 
 /* Under ASan, a poisoned gap after each allocation keeps overflows visible. */
 #if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
@@ -34,7 +40,9 @@ struct Arena {
 };
 
 Arena *arena_new(void) {
-    return xcalloc(1, sizeof(Arena));
+    Arena *arena = xmalloc(sizeof *arena); /* calloc would pass over the thread's cache */
+    *arena = (Arena){0};
+    return arena;
 }
 
 void arena_free(Arena *arena) {
@@ -75,8 +83,9 @@ size_t arena_size(const Arena *arena) {
     return arena->size;
 }
 
-static Block *add_block(Arena *arena, size_t needed) {
-    size_t usual = MIN_OF(MAX_OF(arena->size, (size_t)FIRST_BLOCK), (size_t)LARGEST_BLOCK);
+__attribute__((noinline)) static Block *add_block(Arena *arena, size_t needed) {
+    size_t least = arena->blocks ? SECOND_BLOCK : FIRST_BLOCK;
+    size_t usual = MIN_OF(MAX_OF(arena->size, least), (size_t)LARGEST_BLOCK);
     bool oversized = needed > usual / 2;
     size_t capacity = oversized ? needed : usual;
     Block *block = xmalloc(sizeof *block + capacity);
@@ -91,7 +100,7 @@ static Block *add_block(Arena *arena, size_t needed) {
     return block;
 }
 
-static void *reserve(Arena *arena, size_t size) {
+static inline void *reserve(Arena *arena, size_t size) {
     if (size > PTRDIFF_MAX / 2)
         abort();
     size_t needed = (size + GAP + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;

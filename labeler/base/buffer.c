@@ -11,12 +11,15 @@ void buffer_done(Buffer *buffer) {
     *buffer = (Buffer){0};
 }
 
-static char *extend(Buffer *buffer, size_t length) {
+__attribute__((noinline)) static void grow(Buffer *buffer, size_t needed) {
+    buffer->capacity = MAX_OF(needed, buffer->capacity * 2 + 256);
+    buffer->bytes = xrealloc(buffer->bytes, buffer->capacity, 1);
+}
+
+static inline char *extend(Buffer *buffer, size_t length) {
     size_t needed = buffer->length + length + 1;
-    if (!buffer->bytes || needed > buffer->capacity) {
-        buffer->capacity = MAX_OF(needed, buffer->capacity * 2 + 256);
-        buffer->bytes = xrealloc(buffer->bytes, buffer->capacity, 1);
-    }
+    if (!buffer->bytes || needed > buffer->capacity)
+        grow(buffer, needed);
     char *added = buffer->bytes + buffer->length;
     buffer->length += length;
     added[length] = '\0';
@@ -47,13 +50,6 @@ void buffer_printf(Buffer *buffer, const char *format, ...) {
     va_end(arguments);
 }
 
-static void add_code_escape(Buffer *buffer, const char *character, size_t width) {
-    unsigned code = (unsigned char)character[0] & (0x7fU >> width);
-    for (size_t i = 1; i < width; i++)
-        code = code << 6 | ((unsigned char)character[i] & 0x3fU);
-    buffer_printf(buffer, "\\u%04x", code);
-}
-
 static void add_json_escape(Buffer *buffer, unsigned char byte) {
     static const char plain[] = "\"\\\n\r\t", escaped[] = "\"\\nrt";
     const char *known = byte ? strchr(plain, byte) : NULL;
@@ -63,21 +59,28 @@ static void add_json_escape(Buffer *buffer, unsigned char byte) {
         buffer_printf(buffer, "\\u%04x", byte < 0x80 ? byte : 0xfffdU);
 }
 
+/* The bytes at the start that are ASCII and need no escape. */
+static size_t json_plain_length(const char *text, size_t length) {
+    size_t at = 0;
+    while (at < length && is_printable_ascii(text[at]) && text[at] != '"' && text[at] != '\\')
+        at++;
+    return at;
+}
+
 void buffer_add_json_string(Buffer *buffer, const char *text, size_t length) {
     buffer_add_char(buffer, '"');
     size_t copied = 0;
-    for (size_t at = 0; at < length;) {
+    for (size_t at = 0; (at += json_plain_length(text + at, length - at)) < length;) {
         unsigned char byte = (unsigned char)text[at];
-        size_t width = byte >= 0x80 ? utf8_width(text + at, length - at)
-                                    : byte >= 0x20 && byte != 0x7f && byte != '"' && byte != '\\';
+        size_t width = byte >= 0x80 ? utf8_width(text + at, length - at) : 0;
         /* Four bytes would need a surrogate pair, which YAML does not take. */
-        if (width == 1 || width == 4 || (width > 0 && !character_is_invisible(text + at, width))) {
+        if (width == 4 || (width > 0 && !character_is_invisible(text + at, width))) {
             at += width;
             continue;
         }
         buffer_append(buffer, text + copied, at - copied);
         if (width > 0)
-            add_code_escape(buffer, text + at, width);
+            buffer_printf(buffer, "\\u%04x", utf8_code_point(text + at, width));
         else
             add_json_escape(buffer, byte);
         at += MAX_OF(width, 1);

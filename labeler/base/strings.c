@@ -34,7 +34,7 @@ Strings strings_copy(Arena *arena, Strings list) {
 
 bool strings_contain(Strings list, const char *text) {
     for (size_t i = 0; text && i < list.count; i++)
-        if (strcmp(list.items[i], text) == 0)
+        if (text_equal(list.items[i], text))
             return true;
     return false;
 }

@@ -43,8 +43,14 @@ const char *text_shorten(Arena *arena, const char *text, size_t limit) {
 }
 
 const char *text_printable(Arena *arena, const char *text) {
+    size_t at = 0;
+    while (is_printable_ascii(text[at]))
+        at++;
+    if (!text[at])
+        return arena_copy(arena, text, at);
     AUTO(buffer_done) Buffer printable = {0};
-    for (size_t at = 0, length = strlen(text); at < length;) {
+    buffer_append(&printable, text, at);
+    for (size_t length = strlen(text); at < length;) {
         const unsigned char *bytes = (const unsigned char *)text + at;
         size_t width = utf8_width(text + at, length - at);
         if (width == 0 || bytes[0] < 0x20 || bytes[0] == 0x7f ||

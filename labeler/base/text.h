@@ -8,7 +8,7 @@
 
 /* These take NULL, which equals only NULL and has no prefix or suffix. */
 static inline bool text_equal(const char *a, const char *b) {
-    return a && b ? strcmp(a, b) == 0 : a == b;
+    return a == b || (a && b && *a == *b && strcmp(a, b) == 0);
 }
 static inline bool text_empty(const char *text) {
     return !text || !*text;

@@ -106,10 +106,3 @@ uint32_t text_line_at(const Text *text, size_t offset) {
         line += text->bytes[i] == '\n';
     return line;
 }
-
-uint32_t utf8_code_point(const char *character, size_t width) {
-    uint32_t code = (unsigned char)character[0] & (width == 1 ? 0xffU : 0x7fU >> width);
-    for (size_t i = 1; i < width; i++)
-        code = code << 6 | ((unsigned char)character[i] & 0x3fU);
-    return code;
-}

@@ -27,5 +27,3 @@ Text text_convert_if_utf16(Arena *arena, const char *bytes, size_t length);
 void text_encode(Buffer *out, Encoding encoding, const char *bytes, size_t length);
 
 uint32_t text_line_at(const Text *text, size_t offset);
-/* The code point of a well-formed character of `width` bytes. */
-uint32_t utf8_code_point(const char *character, size_t width);

@@ -21,7 +21,7 @@ static bool is_space(char character) {
 }
 
 /* yajl tells only where a token ends; it starts after the punctuation that follows the last. */
-static Place take_token(Reader *reader) {
+static inline Place take_token(Reader *reader) {
     const Text *text = &reader->builder->text;
     size_t start = reader->offset;
     size_t end = reader->at_end ? text->length : yajl_get_bytes_consumed(reader->parser);
@@ -52,20 +52,26 @@ static int on_number(void *reader, const char *text, size_t length) {
     return add_scalar(reader, VALUE_NUMBER, text, length);
 }
 
-/* The text was checked as a whole, but yajl unescapes a lone \udc00 into three bytes that are not
- * UTF-8. They become U+FFFD, as in Go. */
-static const char *well_formed(const Reader *reader, const unsigned char *bytes, size_t length) {
-    const char *text = (const char *)bytes;
-    const Text *whole = &reader->builder->text;
-    bool had_escapes = (uintptr_t)text - (uintptr_t)whole->bytes >= whole->length;
-    if (!had_escapes || utf8_valid_length(text, length) == length)
+/* yajl unescapes a lone \udc00 into three bytes that are not UTF-8. They become U+FFFD, as in Go.
+ */
+static const char *mend_unescaped(Arena *arena, const char *text, size_t length) {
+    if (utf8_valid_length(text, length) == length)
         return text;
-    char *copy = arena_copy(reader->builder->arena, text, length);
+    char *copy = arena_copy(arena, text, length);
     for (size_t at = 0; (at += utf8_valid_length(copy + at, length - at)) < length;) {
         bool is_surrogate = copy[at] == '\xed' && length - at >= 3;
         memcpy(copy + at, is_surrogate ? "\xef\xbf\xbd" : "?", is_surrogate ? 3 : 1);
     }
     return copy;
+}
+
+/* What lies within the text was checked with it. */
+static inline const char *well_formed(const Reader *reader, const unsigned char *bytes,
+                                      size_t length) {
+    const char *text = (const char *)bytes;
+    const Text *whole = &reader->builder->text;
+    bool had_escapes = (uintptr_t)text - (uintptr_t)whole->bytes >= whole->length;
+    return had_escapes ? mend_unescaped(reader->builder->arena, text, length) : text;
 }
 
 static int on_string(void *reader, const unsigned char *text, size_t length) {

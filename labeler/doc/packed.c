@@ -50,12 +50,9 @@ Packer *packer_new(Arena *arena, Thinner *thin) {
 /* Packing */
 
 static void put_number(Packer *packer, size_t number) {
-    unsigned char digits[10];
-    size_t count = 0;
     for (; number >= 0x80; number >>= 7)
-        digits[count++] = (unsigned char)(number | 0x80);
-    digits[count++] = (unsigned char)number;
-    buffer_append(&packer->bytes, digits, count);
+        buffer_add_char(&packer->bytes, (char)(number | 0x80));
+    buffer_add_char(&packer->bytes, (char)number);
 }
 
 static uint64_t quick_hash(const char *text, size_t length) {
@@ -73,8 +70,10 @@ static uint64_t quick_hash(const char *text, size_t length) {
 static const Value *word_for(Packer *packer, const Value *scalar) {
     uint64_t hash = quick_hash(scalar->text, scalar->length);
     Slot *slot = &packer->slots[hash >> (64 - SLOT_BITS)];
-    if (slot->word && value_equal(&packer->words[slot->word - 1], scalar))
-        return &packer->words[slot->word - 1];
+    const Value *word = slot->word ? &packer->words[slot->word - 1] : NULL;
+    if (word && word->type == scalar->type && word->length == scalar->length &&
+        memcmp(word->text, scalar->text, scalar->length) == 0)
+        return word;
     uint16_t candidate = (uint16_t)(hash >> 32);
     slot->sightings = slot->candidate == candidate ? slot->sightings + 1 : 1;
     slot->candidate = candidate;
@@ -195,7 +194,7 @@ typedef struct Unpacker {
     size_t last_number; /* of a span */
 } Unpacker;
 
-static size_t take_number(Unpacker *unpacker) {
+static inline size_t take_number(Unpacker *unpacker) {
     size_t number = 0;
     for (unsigned shift = 0;; shift += 7) {
         unsigned char digit = (unsigned char)*unpacker->at++;
@@ -205,7 +204,7 @@ static size_t take_number(Unpacker *unpacker) {
     }
 }
 
-static Value take_head(Unpacker *unpacker) {
+static inline Value take_head(Unpacker *unpacker) {
     size_t head = take_number(unpacker);
     if (head & HEAD_WORD)
         return unpacker->words[head >> 1];

@@ -4,11 +4,16 @@
 
 #include "base/text.h"
 
-/* The first bytes rule out most keys without a call. */
+static size_t key_count(const Value *object) {
+    return value_type(object) == VALUE_OBJECT ? object->length : 0;
+}
+
+/* The first byte rules out most keys without a call. */
 static Member *find(const Value *object, const char *key, size_t key_length) {
-    for (size_t i = 0; value_type(object) == VALUE_OBJECT && i < object->length; i++) {
+    char first = key_length > 0 ? *key : '\0';
+    for (size_t i = 0, count = key_count(object); i < count; i++) {
         const char *candidate = object->members[i].key;
-        if ((key_length == 0 || *candidate == *key) && strncmp(candidate, key, key_length) == 0 &&
+        if (*candidate == first && strncmp(candidate, key, key_length) == 0 &&
             candidate[key_length] == '\0')
             return &object->members[i];
     }
@@ -16,14 +21,18 @@ static Member *find(const Value *object, const char *key, size_t key_length) {
 }
 
 const Value *value_get(const Value *object, const char *key) {
-    for (size_t i = 0; value_type(object) == VALUE_OBJECT && i < object->length; i++)
-        if (*object->members[i].key == *key && strcmp(object->members[i].key, key) == 0)
-            return object->members[i].value;
+    size_t count = key_count(object);
+    if (count == 0)
+        return NULL;
+    char first = *key;
+    for (const Member *member = object->members, *end = member + count; member < end; member++)
+        if (*member->key == first && strcmp(member->key, key) == 0)
+            return member->value;
     return NULL;
 }
 
 const Value *value_get_near(const Value *object, const char *key, size_t *cursor) {
-    size_t count = value_type(object) == VALUE_OBJECT ? object->length : 0;
+    size_t count = key_count(object);
     for (size_t step = 0; step < count; step++) {
         size_t at = (*cursor + step) % count;
         if (text_equal(object->members[at].key, key)) {

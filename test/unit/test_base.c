@@ -44,6 +44,20 @@ static void text_stays_text(void) {
     ASSERT_TEXT(buffer_text(&json), "\"\\\"\\\\\\n\\u0000\\ufffd\"");
 }
 
+/* Plain text is passed over in runs. */
+static void a_bad_byte_is_seen_at_any_place(void) {
+    for (int place = 0; place < 100; place++) {
+        const char *text = arena_printf(test_arena, "%*s\xff%*s", place, "", 99 - place, "");
+        CU_ASSERT_EQUAL(utf8_valid_length(text, 100), (size_t)place);
+        ASSERT_TEXT(text_printable(test_arena, text),
+                    arena_printf(test_arena, "%*s\\xff%*s", place, "", 99 - place, ""));
+        AUTO(buffer_done) Buffer json = {0};
+        buffer_add_json_string(&json, text, 100);
+        ASSERT_TEXT(buffer_text(&json),
+                    arena_printf(test_arena, "\"%*s\\ufffd%*s\"", place, "", 99 - place, ""));
+    }
+}
+
 static void base64_round_trips(void) {
     char bytes[100];
     for (size_t length = 0; length < sizeof bytes; length++) {
@@ -120,5 +134,6 @@ static void a_zeroed_bucket_starts_full_and_refills(void) {
 UNIT_MAIN(TEST(a_recent_cache_is_bounded_and_keeps_what_is_in_use),
           TEST(a_zeroed_bucket_starts_full_and_refills), TEST(durations_follow_go),
           TEST(timestamps_keep_fraction_and_offset), TEST(text_stays_text),
-          TEST(base64_round_trips), TEST(map_agrees_with_an_array), TEST(bucket_holds_its_rate),
+          TEST(a_bad_byte_is_seen_at_any_place), TEST(base64_round_trips),
+          TEST(map_agrees_with_an_array), TEST(bucket_holds_its_rate),
           TEST(metrics_escape_labels_and_add_up))
