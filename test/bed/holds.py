@@ -1,16 +1,12 @@
 """Readers of a hold's marks, and PVs that bear them."""
 
 from bed import objects
-from bed.objects import Object
+from bed.objects import Object, annotations_of
 from bed.world import World, is_held
 
 BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
 BINDABLE = "pv-labeler/bindable"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
-
-
-def annotations_of(stored: Object) -> dict[str, str]:
-    return stored["metadata"].get("annotations") or {}
 
 
 def is_hidden(volume: Object) -> bool:

@@ -53,7 +53,7 @@ class Labelling:
 
 
 def zones_in(result: Result) -> list[str | None]:
-    """The zone label of each PV that `Labelling.label` printed."""
+    """The zone label of each PV that `label -o json` printed."""
     return [labels_of(each).get(ZONE) for each in result.json()["items"]]
 
 

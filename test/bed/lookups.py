@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bed.objects import REGION, ZONE, Object, labels_of, pv
+from bed.objects import REGION, ZONE, Object, labels_of, list_of, pv
 from bed.program import Environment, Serve, run
 
 # The fakes and beds of AWS and OpenStack start every secret with this.
@@ -30,7 +30,7 @@ def provider_flags(provider: str, config: Path | None = None) -> list[str]:
 
 def _manifest(sources: Sequence[Object]) -> Object:
     items = [pv(f"pv-{number}", source) for number, source in enumerate(sources)]
-    return {"apiVersion": "v1", "kind": "List", "items": items}
+    return list_of(*items)
 
 
 def label_sources(

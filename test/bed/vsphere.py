@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bed.cases import load_cases
-from bed.objects import REGION, ZONE, Object, csi, labels_of, list_of, pv
+from bed.objects import Object, csi, list_of, pv
 from bed.program import Result, Serve, run
 from bed.vcsim import Vcsim
 from fakes.vcenter import Vcenter
@@ -67,10 +67,6 @@ def label(flags: list[str], *volumes: str | Object, **options: Any) -> Result:
     return run("label", "-f", "-", "-o", "json", *flags, stdin=pv_list(*volumes), **options)
 
 
-def zones(result: Result) -> list[str | None]:
-    return [labels_of(each).get(ZONE) for each in result.json()["items"]]
-
-
 def zones_named(result: Result) -> list[list[str]]:
     """The zones in each PV's messages: with no nodes to check, an in-tree PV gets nothing else."""
     lines = result.stderr.splitlines()
@@ -79,10 +75,6 @@ def zones_named(result: Result) -> list[list[str]]:
         for each in result.json()["items"]
     )
     return [sorted(set(re.findall(r"\bzone-[a-z]\b", each))) for each in said]
-
-
-def regions(result: Result) -> list[str | None]:
-    return [labels_of(each).get(REGION) for each in result.json()["items"]]
 
 
 def admit(replica: Serve, volume_id: str, timeout: str = "10s") -> str:

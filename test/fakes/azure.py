@@ -16,7 +16,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from bed.certificates import Certificate
 from bed.objects import Object, csi
 from fakes.oauth import OauthCloud, Token, oauth_error, rsa_key
-from fakes.server import Request, Response
+from fakes.server import Request, Response, api_error
 
 DRIVER = "disk.csi.azure.com"
 TENANT = "11111111-1111-1111-1111-111111111111"
@@ -34,10 +34,6 @@ _DISKS = re.compile(
 def azure_disk(disk_id: str) -> Object:
     name = disk_id.rpartition("/")[2]
     return {"azureDisk": {"diskName": name, "diskURI": disk_id, "kind": "Managed"}}
-
-
-def api_error(status: int, code: str, message: str) -> Response:
-    return Response(status, {"error": {"code": code, "message": message}})
 
 
 def client_certificate(name: str) -> x509.Certificate:

@@ -29,7 +29,7 @@ def pd(name: str) -> Object:
     return {"gcePersistentDisk": {"pdName": name}}
 
 
-def api_error(status: int, reason: str, message: str) -> Response:
+def compute_error(status: int, reason: str, message: str) -> Response:
     errors = [{"message": message, "domain": "global", "reason": reason}]
     return Response(status, {"error": {"code": status, "message": message, "errors": errors}})
 
@@ -127,12 +127,12 @@ class Gce(OauthCloud):
 
     def handle_api(self, request: Request, token: Token | None) -> Response:
         if not token:
-            return api_error(401, "authError", "Invalid Credentials")
+            return compute_error(401, "authError", "Invalid Credentials")
         if token.scope not in (READ_SCOPE, PLATFORM_SCOPE):
-            return api_error(403, "insufficientPermissions", "Insufficient Permission")
+            return compute_error(403, "insufficientPermissions", "Insufficient Permission")
         payer = request.headers["X-Goog-User-Project"]
         if payer and payer not in self.quota_projects:
-            reply = api_error(403, "forbidden", "Caller does not have required permission.")
+            reply = compute_error(403, "forbidden", "Caller does not have required permission.")
             kind = "type.googleapis.com/google.rpc.ErrorInfo"
             reply.body["error"]["details"] = [{"@type": kind, "reason": "USER_PROJECT_DENIED"}]
             return reply
@@ -149,7 +149,7 @@ class Gce(OauthCloud):
             reply = Response(200, {"kind": "compute#region", "name": self.region, "zones": zones})
         if permission not in self.permissions or project not in self.projects:
             message = f"Required '{permission}' permission for 'projects/{project}'"
-            return api_error(403, "forbidden", message)
+            return compute_error(403, "forbidden", message)
         if reply.status != 200:
             return reply
         return Response(200, _select(reply.body, _parse_fields(request.query.get("fields", ""))))
@@ -158,14 +158,14 @@ class Gce(OauthCloud):
         if disk := self.disks.get((project, scope, name)):
             return Response(200, disk)
         path = f"projects/{project}/{scope}/disks/{name}"
-        return api_error(404, "notFound", f"The resource '{path}' was not found")
+        return compute_error(404, "notFound", f"The resource '{path}' was not found")
 
     def _list(self, project: str, query: dict[str, str]) -> Response:
         expression = query.get("filter", "name eq '.*'")
         if len(expression) > self.longest_filter:
-            return api_error(400, "invalid", "Invalid value for field 'filter'")
+            return compute_error(400, "invalid", "Invalid value for field 'filter'")
         if self.unreachable and query.get("returnPartialSuccess") != "true":
-            return api_error(503, "backendError", "Internal error. Please try again.")
+            return compute_error(503, "backendError", "Internal error. Please try again.")
         pattern = re.compile(re.fullmatch(r"name eq '([^']*)'", expression)[1])
         found = sorted(
             key

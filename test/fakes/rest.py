@@ -2,13 +2,9 @@
 
 from typing import Any
 
-from fakes.server import FakeServer, Request, Response
+from fakes.server import FakeServer, Request, Response, api_error
 
 DRIVER = "disk.example.com"
-
-
-def api_error(status: int, code: str, message: str) -> Response:
-    return Response(status, {"error": {"code": code, "message": message}})
 
 
 class RestStorage(FakeServer):

@@ -52,6 +52,10 @@ class Response:
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
+def api_error(status: int, code: str, message: str) -> Response:
+    return Response(status, {"error": {"code": code, "message": message}})
+
+
 @dataclass(frozen=True)
 class Fault:
     """What goes wrong with one request."""

@@ -47,10 +47,6 @@ typedef struct Scene {
     Site site;
 } Scene;
 
-static bool one_in(uint32_t count) {
-    return unit_random(count) == 0;
-}
-
 static const char *zone_in(const Scene *scene, const char *place) {
     return scene->cloud->regional ? arena_printf(scene->arena, "%s-dc1", place) : place;
 }

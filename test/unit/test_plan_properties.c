@@ -29,10 +29,6 @@ typedef struct Scene {
     Policy policy;
 } Scene;
 
-static bool one_in(uint32_t count) {
-    return unit_random(count) == 0;
-}
-
 static Strings some_zones(Arena *arena) {
     Strings chosen = {0};
     do

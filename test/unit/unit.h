@@ -2,6 +2,7 @@
 #pragma once
 
 #include <CUnit/CUnit.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/arena.h"
@@ -26,3 +27,7 @@ void unit_assert_contains(const char *actual, const char *part, const char *file
 
 /* A number below `bound`, from a sequence that starts anew, with one seed, for each test. */
 uint32_t unit_random(uint32_t bound);
+
+static inline bool one_in(uint32_t count) {
+    return unit_random(count) == 0;
+}

@@ -6,8 +6,17 @@ from bed import objects
 from bed.control_plane import ControlPlane
 from bed.first_release import first_release
 from bed.helm import CHART, helm, install_admission, render
-from bed.holds import annotations_of, hold_annotations
-from bed.objects import HELD, PROVISIONED_BY, REGION, ZONE, affinity, labels_of, pinned_zones
+from bed.holds import hold_annotations
+from bed.objects import (
+    HELD,
+    PROVISIONED_BY,
+    REGION,
+    ZONE,
+    affinity,
+    annotations_of,
+    labels_of,
+    pinned_zones,
+)
 from bed.wait import wait_for
 from bed.world import REGION_NAME, A, B, World, add_zonal_nodes, is_held
 

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from bed import objects
-from bed.objects import BETA_REGION, BETA_ZONE, PROVISIONED_BY, REGION, ZONE, affinity
+from bed.objects import BETA_REGION, BETA_ZONE, PROVISIONED_BY, REGION, ZONE, affinity, list_of
 from bed.program import run
 from fakes.azure import Azure
 from fakes.server import Fault
@@ -30,12 +30,8 @@ def bound(source, labels=None, *terms, **fields):
     return volume | {"status": {"phase": "Bound"}}
 
 
-def dump(*items):
-    return {"apiVersion": "v1", "kind": "List", "items": list(items)}
-
-
 def audit(*items, flags=(), env=None):
-    result = run("audit", "-f-", "-ojson", *flags, stdin=dump(*items), env=env)
+    result = run("audit", "-f-", "-ojson", *flags, stdin=list_of(*items), env=env)
     findings = result.json()["findings"]
     assert result.returncode == bool(findings)
     return findings
@@ -86,7 +82,7 @@ def test_the_repair_command_has_the_flags_of_this_run(static, tmp_path):
     flags += ["--zone-map=x=a,b", "--context=prod"]
     command = ["audit", "-f-", "-ojson", *flags]
     result = run(
-        *command, stdin=dump(*NODES, volume), cwd=tmp_path, env={"AWS_REGION": "us-west-2"}
+        *command, stdin=list_of(*NODES, volume), cwd=tmp_path, env={"AWS_REGION": "us-west-2"}
     )
     assert shlex.split(result.json()["findings"][0]["fix"].partition("\n")[2]) == [
         *["pv-labeler", "repair", "pv/data", "--apply", "--cloud-provider=static"],
@@ -145,7 +141,7 @@ def test_equal_affinities_get_one_verdict(static, terms):
 def test_migrate_renames_nothing_while_the_cloud_does_not_answer(ec2):
     zone = f"{ec2.region}a"
     volume = bound(objects.ebs(ec2.add_volume(zone)), None, {BETA_ZONE: zone})
-    document = dump(objects.node("a", zone, ec2.region), volume)
+    document = list_of(objects.node("a", zone, ec2.region), volume)
     command = ("migrate", "-f-", "--cloud-provider=aws")
     assert "To change: 1" in run(*command, stdin=document, env=ec2.environment(), expect=0).stdout
     ec2.fail(Fault(403, ""))
@@ -169,7 +165,9 @@ def test_beta_keys_are_left_to_a_driver_that_still_sets_them(driver, with_csi_no
         return [objects.node("a", "a", "dc1", labels), *csi_nodes, volume]
 
     assert audit(*cluster(beta)) == []
-    assert "Nothing to change" in run("migrate", "-f-", stdin=dump(*cluster(beta)), expect=0).stdout
+    assert (
+        "Nothing to change" in run("migrate", "-f-", stdin=list_of(*cluster(beta)), expect=0).stdout
+    )
     assert verdicts(audit(*cluster({}))) == [("beta-keys", "error")]
 
 

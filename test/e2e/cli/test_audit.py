@@ -11,23 +11,13 @@ import pytest
 import yaml
 
 from bed import objects
-from bed.objects import BETA_ZONE, HELD, REGION, ZONE, affinity
+from bed.objects import BETA_ZONE, HELD, REGION, ZONE, affinity, list_of
 from bed.program import PROGRAM, clean_environment, run
 from bed.stuck_pods import DRIVER, REGION_NAME, A, B, E
 from fakes.azure import Azure
-from fakes.ec2 import DENIED, Ec2
+from fakes.ec2 import DENIED
 
 NODES = [objects.node(zone[-1], zone, REGION_NAME) for zone in (A, B)]
-
-
-@pytest.fixture
-def ec2():
-    with Ec2() as server:
-        yield server
-
-
-def dump(*items):
-    return {"apiVersion": "v1", "kind": "List", "items": list(items)}
 
 
 def placed(name, source, zone, **labels):
@@ -54,7 +44,7 @@ def test_every_code(ec2):
     wide = placed("wide", disk(A), A)
     wide["spec"]["nodeAffinity"] = affinity({ZONE: [A, B]})
     reason = {"pv-labeler/held-reason": "denied: UnauthorizedOperation"}
-    document = dump(
+    document = list_of(
         *NODES,
         beta,
         wide,
@@ -89,7 +79,7 @@ def test_every_code(ec2):
 def test_denied_is_never_reported_as_missing(ec2):
     """kubernetes-sigs/aws-ebs-csi-driver#918"""
     ec2.fail(DENIED)
-    result = audit(dump(*NODES, placed("data", objects.ebs(ec2.new_id()), A)), "-ojson", ec2=ec2)
+    result = audit(list_of(*NODES, placed("data", objects.ebs(ec2.new_id()), A)), "-ojson", ec2=ec2)
     assert codes(result) == {("data", "lookup-failed", "warning")}
     assert "UnauthorizedOperation" in result.json()["findings"][0]["message"]
 
@@ -106,15 +96,15 @@ def test_an_unzoned_azure_disk_is_reported_beside_zonal_nodes(tmp_path):
         volume["status"] = {"phase": "Bound"}
         old, new = objects.node("old", "0", region), objects.node("new", f"{region}-1", region)
         command, env = ("audit", "-f-", *azure.flags(tmp_path)), azure.environment()
-        run(*command, stdin=dump(volume, old), env=env, expect=0)
-        report = run(*command, stdin=dump(volume, old, new), env=env, expect=1).stdout
+        run(*command, stdin=list_of(volume, old), env=env, expect=0)
+        report = run(*command, stdin=list_of(volume, old, new), env=env, expect=1).stdout
     assert f"cannot attach to zonal nodes, but its pod may be put on those in {region}-1" in report
     assert "pv-labeler move" not in report
 
 
 def test_it_says_what_it_could_not_check():
     volumes = [objects.pv("bare", objects.ebs("vol-1")), placed("fine", objects.ebs("vol-2"), A)]
-    result = audit(dump(*volumes), "-ojson")
+    result = audit(list_of(*volumes), "-ojson")
     assert codes(result) == {("bare", "unlabelled", "warning"), ("bare", "unpinned", "warning")}
     nodes, disks = result.json()["summary"]["unchecked"]
     assert nodes.startswith("nodes: ")
@@ -130,22 +120,22 @@ def test_csi_migration_is_inferred_from_the_kubelets_version(version, found):
     node = objects.node("n", A, REGION_NAME)
     node["status"]["nodeInfo"] = {"kubeletVersion": version}
     volume = placed("data", {"gcePersistentDisk": {"pdName": "d"}}, A)
-    report = audit(dump(node, volume), expect=int(found)).stdout
+    report = audit(list_of(node, volume), expect=int(found)).stdout
     assert ("topology.gke.io/zone" in report and "pd.csi.storage.gke.io" in report) == found
     assert ("Not checked: CSI migration" in report) != found
 
 
 ITEMS = [*NODES, objects.pv("bare", objects.ebs("vol-1")), placed("far", objects.nfs("f"), E)]
-AS_JSON, AS_YAML = json.dumps(dump(*ITEMS), indent=4), yaml.safe_dump(dump(*ITEMS))
+AS_JSON, AS_YAML = json.dumps(list_of(*ITEMS), indent=4), yaml.safe_dump(list_of(*ITEMS))
 FOREIGN = objects.resource("longhorn.io/v1beta2", "Node", "x", labels={ZONE: E})
 VARIANTS = {
     "yaml": AS_YAML,
     "windows": "\ufeff" + AS_YAML.replace("\n", "\r\n"),
     "powershell": AS_JSON.replace("\n", "\r\n").encode("utf-16"),
     "documents": "# saved\n---\n" + yaml.safe_dump_all(reversed(ITEMS)) + "---\n",
-    "appended": json.dumps(dump(*ITEMS[2:])) + "\n" + json.dumps(dump(*NODES)),
+    "appended": json.dumps(list_of(*ITEMS[2:])) + "\n" + json.dumps(list_of(*NODES)),
     "twice": AS_JSON + AS_JSON,
-    "other kinds": json.dumps(dump(*ITEMS, FOREIGN, objects.claim("c"))),
+    "other kinds": json.dumps(list_of(*ITEMS, FOREIGN, objects.claim("c"))),
 }
 
 
@@ -155,8 +145,8 @@ def test_a_dump_reads_the_same_however_it_was_saved(name):
 
 
 def test_dumps_can_be_separate_files(tmp_path):
-    (tmp_path / "nodes.json").write_text(json.dumps(dump(*NODES)))
-    result = audit(dump(*ITEMS[2:]), "-f", tmp_path / "nodes.json")
+    (tmp_path / "nodes.json").write_text(json.dumps(list_of(*NODES)))
+    result = audit(list_of(*ITEMS[2:]), "-f", tmp_path / "nodes.json")
     assert result.stdout == audit(AS_JSON).stdout
 
 
@@ -166,7 +156,7 @@ def test_dumps_can_be_separate_files(tmp_path):
         ("", "standard input is empty"),
         ("NAME  CAPACITY\ndata  1Gi\n", "standard input"),
         (AS_JSON[:-40], "standard input:"),
-        (json.dumps(dump(objects.claim("c"))), "holds no PV and no node"),
+        (json.dumps(list_of(objects.claim("c"))), "holds no PV and no node"),
         (json.dumps(objects.pv("p", objects.nfs("f"), nodeAffinity=[])), "must be a mapping"),
     ],
     ids=["empty", "table", "cut", "claims", "shape"],
@@ -176,7 +166,7 @@ def test_a_bad_dump_is_refused_rather_than_found_clean(text, complaint):
 
 
 def test_an_empty_cluster_is_clean():
-    assert "PVs: 0" in audit(dump(), expect=0).stdout
+    assert "PVs: 0" in audit(list_of(), expect=0).stdout
 
 
 def test_the_table_stays_aligned_and_terminal_safe(ec2):
@@ -184,7 +174,7 @@ def test_the_table_stays_aligned_and_terminal_safe(ec2):
     volumes = [placed(name, objects.csi(DRIVER, ec2.add_volume(B)), A) for name in names]
     for each in volumes:
         each["metadata"]["uid"] = "u"
-    report = audit(dump(*NODES, *volumes), ec2=ec2).stdout
+    report = audit(list_of(*NODES, *volumes), ec2=ec2).stdout
     heading, *rows = report.split("\n\n")[0].splitlines()
     assert [row.index("wrong-zone") for row in rows] == [heading.index("CODE")] * len(names)
     assert not re.search(r"[\x00-\x09\x0b-\x1f]", report)
@@ -204,7 +194,7 @@ def on_a_terminal(*args, env):
 
 
 def test_colour_and_progress_appear_only_on_a_terminal(ec2, tmp_path):
-    document = dump(*NODES, placed("wrong", objects.ebs(ec2.add_volume(B)), A))
+    document = list_of(*NODES, placed("wrong", objects.ebs(ec2.add_volume(B)), A))
     (path := tmp_path / "dump.json").write_text(json.dumps(document))
     command = ("audit", "--cloud-provider=aws", "-f", path)
 
@@ -222,13 +212,13 @@ def test_many_pvs_on_many_nodes():
         objects.pv(f"p{index}", objects.nfs("f"), nodeAffinity=affinity({host: f"n{index % 501}"}))
         for index in range(5010)
     ]
-    found = audit(dump(*nodes, *volumes), "-ojson").json()["findings"]
+    found = audit(list_of(*nodes, *volumes), "-ojson").json()["findings"]
     assert {each["pv"] for each in found} == {f"p{500 + 501 * index}" for index in range(10)}
 
 
 def test_migrate_previews_a_dump_but_never_applies_one():
     volume = objects.pv("old", objects.nfs("f"), nodeAffinity=affinity({BETA_ZONE: A}))
-    document = dump(*NODES, volume)
+    document = list_of(*NODES, volume)
     assert run("migrate", "-f-", stdin=document, expect=0).stdout.startswith(
         f"pv/old: rename beta keys\n- affinity  {BETA_ZONE} In [{A}]\n+ affinity  {ZONE} In [{A}]\n"
     )

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from bed import objects
-from bed.objects import PROVISIONED_BY, REGION, ZONE, affinity, csi
+from bed.objects import PROVISIONED_BY, REGION, ZONE, affinity, csi, list_of
 from bed.program import run
 from fakes.token_clouds import REGIONAL_CLOUDS, TOKEN_CLOUDS, Hetzner, Scaleway
 
@@ -26,7 +26,7 @@ def bound(name, source, labels=None, term=None, **fields):
 
 
 def findings(cloud, items, *args, provider=True):
-    dump = {"apiVersion": "v1", "kind": "List", "items": items}
+    dump = list_of(*items)
     flags = cloud.flags if provider else []
     result = run(*args, "-f-", "-ojson", *flags, stdin=dump, env=cloud.environment())
     return result.json()["findings"]
@@ -80,7 +80,7 @@ def test_a_healthy_cluster_in_one_place_is_clean_with_no_provider(kind):
             bound("pinned", cloud.add_volume(), None, pin),
             bound("bare", cloud.add_volume()),
         ]
-        dump = {"apiVersion": "v1", "kind": "List", "items": items}
+        dump = list_of(*items)
         assert run("audit", "-f-", "-ojson", stdin=dump, expect=0).json()["findings"] == []
 
 
@@ -97,7 +97,7 @@ def test_explain(managed):
         items += [pod | {"status": {"phase": "Pending"}} for pod in pods]
 
         def explain(pod):
-            dump = {"apiVersion": "v1", "kind": "List", "items": items}
+            dump = list_of(*items)
             command = ["explain", f"pod/{pod}", "-f-", *cloud.flags]
             return run(*command, stdin=dump, env=cloud.environment(), expect=1).stdout
 

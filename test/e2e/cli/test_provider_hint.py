@@ -2,7 +2,7 @@
 
 import pytest
 
-from bed.objects import csi, ebs, pv
+from bed.objects import csi, ebs, list_of, pv
 from bed.program import run
 
 VOLUMES = [
@@ -11,7 +11,7 @@ VOLUMES = [
     pv("c", csi("csi.hetzner.cloud", "1")),
     pv("d", csi("nfs.example.com", "share")),
 ]
-DUMP = {"apiVersion": "v1", "kind": "List", "items": VOLUMES}
+DUMP = list_of(*VOLUMES)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from bed import objects
-from bed.objects import REGION, ZONE, affinity
+from bed.objects import REGION, ZONE, affinity, list_of
 from bed.program import run
 
 EBS = "ebs.csi.aws.com"
@@ -73,7 +73,7 @@ class Move:
         )
 
     def run(self, command, *items, expect=1):
-        dump = {"apiVersion": "v1", "kind": "List", "items": [*NODES, *items]}
+        dump = list_of(*NODES, *items)
         flags = ["-f-", "-ojson", "--cloud-provider=aws"]
         return run(*command.split(), *flags, stdin=dump, env=self.ec2.environment(), expect=expect)
 

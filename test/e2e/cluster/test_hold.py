@@ -9,7 +9,7 @@ import pytest
 from bed import ROOT, objects
 from bed.clocks import shifted_clock
 from bed.helm import install_admission
-from bed.holds import BETA_CLASS, annotations_of, create_hidden, hold_annotations, is_bindable
+from bed.holds import BETA_CLASS, create_hidden, hold_annotations, is_bindable
 from bed.kube import ApiError, path_of
 from bed.objects import (
     HELD,
@@ -17,6 +17,7 @@ from bed.objects import (
     REGION,
     ZONE,
     affinity,
+    annotations_of,
     labels_of,
     list_of,
     pinned_zones,

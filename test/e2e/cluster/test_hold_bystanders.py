@@ -12,14 +12,13 @@ from bed import objects
 from bed.holds import (
     BETA_CLASS,
     SELECTED_NODE,
-    annotations_of,
     create_hidden,
     hold_annotations,
     is_bindable,
     is_hidden,
 )
 from bed.kube import ApiError
-from bed.objects import pinned_zones
+from bed.objects import annotations_of, pinned_zones
 from bed.wait import wait_for
 from bed.world import A, B, C, add_zonal_nodes, is_held
 from fakes.ec2 import DENIED

@@ -82,7 +82,7 @@ def label(flags, volumes, expect):
     return run(*command, stdin=list_of(*volumes), env=SMALL, expect=expect)
 
 
-def zones_in(result):
+def zones_by_name(result):
     return {objects.name_of(each): labels_of(each).get(ZONE) for each in result.json()["items"]}
 
 
@@ -91,7 +91,7 @@ def test_the_rest_of_a_batch_is_labelled(flags, word, cause, said):
     handles = [f"good-{number}" for number in range(250)]
     handles.insert(130, word)
     result = label(flags, map(volume, handles), expect=1)
-    assert zones_in(result) == dict.fromkeys(handles, "east-a") | {word: None}
+    assert zones_by_name(result) == dict.fromkeys(handles, "east-a") | {word: None}
     (blamed,) = [line for line in result.stderr.splitlines() if "this volume" in line]
     assert f": {word}: " in blamed
     assert f"the provider saboteur {said}" in blamed
@@ -170,7 +170,7 @@ def test_a_forked_copy_that_returns_answers_nothing(webhook):
 
 def test_a_message_for_another_request_is_not_taken(flags):
     result = label(flags, map(volume, ["stray", "good"]), expect=1)
-    assert zones_in(result) == {"stray": None, "good": "east-a"}
+    assert zones_by_name(result) == {"stray": None, "good": "east-a"}
     assert "broke its channel" in result.stderr
 
 
@@ -180,7 +180,7 @@ def test_a_message_for_another_request_is_not_taken(flags):
 def test_a_calls_verdict_does_not_spread_through_its_batch(flags, status):
     handles = ["good-1", f"return-{status}", "good-2", "good-3"]
     result = label(flags, map(volume, handles), expect=None)
-    assert zones_in(result) == dict.fromkeys(handles, "east-a") | {handles[1]: None}
+    assert zones_by_name(result) == dict.fromkeys(handles, "east-a") | {handles[1]: None}
     assert "good-" not in result.stderr
 
 
@@ -200,7 +200,7 @@ def test_a_leak_of_descriptors_costs_no_pv(flags):
     command = ["--nofile=256", PROGRAM, "label", "-f", "-", "-o", "json", *flags]
     volumes = list_of(*map(volume, handles))
     result = run(*command, program="prlimit", stdin=volumes, env=SMALL, expect=0)
-    assert zones_in(result) == dict.fromkeys(handles, "east-a")
+    assert zones_by_name(result) == dict.fromkeys(handles, "east-a")
     assert "held more than 192 file descriptors" in result.stderr
 
 
@@ -208,7 +208,7 @@ def test_a_process_with_too_many_threads_is_replaced(tmp_path):
     handles = [*(f"threads-{number}" for number in range(8)), "slow"]
     flags = [f"--cloud-provider={SABOTEUR}"]
     result = label_in_container(tmp_path, {"pids.max": 300}, flags, map(volume, handles), 0)
-    assert zones_in(result) == dict.fromkeys(handles, "east-a")
+    assert zones_by_name(result) == dict.fromkeys(handles, "east-a")
     assert "or 150 threads" in result.stderr
 
 
@@ -219,7 +219,7 @@ def test_the_providers_share_half_of_the_containers_memory(tmp_path):
     both = [f"--cloud-provider={SABOTEUR},static", f"--cloud-config=static={inventory}"]
     volumes = [volume("swell"), objects.pv("share", objects.nfs("s1"))]
     result = label_in_container(tmp_path, {"memory.max": 256 << 20}, both, volumes, 1)
-    assert zones_in(result) == {"swell": None, "share": "rack-1"}
+    assert zones_by_name(result) == {"swell": None, "share": "rack-1"}
     said = "saboteur was the largest when the providers together used more than 128 MiB"
     assert said in result.stderr
     assert "the provider static" not in result.stderr
@@ -251,7 +251,7 @@ def test_a_hang_in_region_length_is_met_once_and_not_waited_for(webhook):
 
 def test_a_provider_that_fails_on_every_pv_is_given_up_on(flags):
     result = label(flags, (volume(f"crash-{number}") for number in range(1000)), expect=1)
-    assert set(zones_in(result).values()) == {None}
+    assert set(zones_by_name(result).values()) == {None}
     assert result.stderr.count("when asked about this volume") == 5
     assert "saboteur is paused: it failed on 5 volumes in a row" in result.stderr
     assert result.stderr.count("error: the provider saboteur crashed") < 40
@@ -261,7 +261,7 @@ def test_a_run_of_bad_pvs_does_not_cost_the_good_ones(flags):
     bad, good = [f"crash-{n}" for n in range(8)], [f"good-{n}" for n in range(8)]
     for handles in (bad + good, good + bad):
         result = label(flags, map(volume, handles), expect=1)
-        assert zones_in(result) == dict.fromkeys(bad) | dict.fromkeys(good, "east-a")
+        assert zones_by_name(result) == dict.fromkeys(bad) | dict.fromkeys(good, "east-a")
 
 
 def test_a_good_admission_ends_the_pause(webhook):
@@ -385,13 +385,13 @@ def test_a_missing_file_is_not_a_missing_disk(webhook):
 
 def test_what_a_provider_prints_stays_out_of_the_output(flags):
     result = label(flags, [volume("print")], expect=0)
-    assert zones_in(result) == {"print": "east-a"}
+    assert zones_by_name(result) == {"print": "east-a"}
     assert "chatter" in result.stderr
 
 
 def test_a_provider_cannot_read_the_commands_input(flags, config):
     config.write_text("swallow in open")
-    assert zones_in(label(flags, [volume("good")], expect=0)) == {"good": "east-a"}
+    assert zones_by_name(label(flags, [volume("good")], expect=0)) == {"good": "east-a"}
 
 
 @pytest.mark.parametrize("handle", ["helper", "helper-crash", "helper-garble"])

@@ -6,7 +6,7 @@ from bed.cases import assert_case, case_name, load_cases
 from bed.labelling import Labelling, regions_in, zones_in
 from bed.objects import BETA_ZONE, REGION, ZONE, affinity, csi, pv
 from bed.vendor_schemas import compute_discovery, discovery_mismatches
-from fakes.gce import DRIVER, MACHINE, Gce, api_error, pd
+from fakes.gce import DRIVER, MACHINE, Gce, compute_error, pd
 from fakes.server import Fault
 
 A, B, C = (f"us-central1-{letter}" for letter in "abc")
@@ -187,7 +187,7 @@ def test_foreign_project_fails_only_its_own_volumes(cloud, gce):
     ],
 )
 def test_403_is_read_by_its_reason(cloud, gce, reason, said):
-    cloud.fail(Fault(403, api_error(403, reason, "No.").body), when=cloud.is_api)
+    cloud.fail(Fault(403, compute_error(403, reason, "No.").body), when=cloud.is_api)
     output = gce.check(expect=1)
     assert said in output and reason in output and "grant compute" not in output
 

@@ -12,8 +12,8 @@ from bed.disks import GIB, disks_of, show_disks
 from bed.lookups import admit_source, assert_conforms, label_sources
 from bed.objects import csi
 from bed.program import BUILD, PROGRAM, run
-from fakes.rest import DRIVER, RestStorage, api_error
-from fakes.server import FakeServer, Fault
+from fakes.rest import DRIVER, RestStorage
+from fakes.server import FakeServer, Fault, api_error
 
 EXAMPLE = ROOT / "providers" / "example"
 STRICT = "-std=c11 -Wall -Wextra -Wpedantic -Wconversion -Werror"

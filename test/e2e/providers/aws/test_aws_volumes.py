@@ -8,16 +8,10 @@ from bed.cases import assert_case, case_name, load_cases
 from bed.lookups import admit_source, label_sources, provider_flags
 from bed.objects import REGION, ZONE, affinity, csi, ebs, labels_of, pv
 from bed.program import run
-from fakes.ec2 import DENIED, Ec2, error_body
+from fakes.ec2 import DENIED, error_body
 from fakes.server import Fault
 
 AWS = provider_flags("aws")
-
-
-@pytest.fixture
-def ec2():
-    with Ec2() as fake:
-        yield fake
 
 
 @pytest.mark.parametrize("case", load_cases("aws"), ids=case_name)

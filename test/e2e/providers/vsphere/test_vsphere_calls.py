@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from bed.vsphere import INVENTORY, LABELS, NO_SUCH_DISK, ON_DS_A, admit, label, section, zones
+from bed.labelling import zones_in
+from bed.vsphere import INVENTORY, LABELS, NO_SUCH_DISK, ON_DS_A, admit, label, section
 from bed.wait import wait_for
 from fakes.server import Fault
 from fakes.vcenter import calling
@@ -15,7 +16,7 @@ def test_paged_inventory_and_volumes_on_an_older_vcenter(selection, site, vcente
     vcenter.selection = selection
     vcenter.objects_per_page, vcenter.volumes_per_page = 4, 7
     result = label(flags, *site.cns["ds-a"], *site.cns["ds-b"], "[ds-shared] k/d.vmdk", expect=0)
-    assert zones(result) == ["zone-a"] * 30 + ["zone-b"] * 30 + ["zone-a__zone-b"]
+    assert zones_in(result) == ["zone-a"] * 30 + ["zone-b"] * 30 + ["zone-a__zone-b"]
     assert vcenter.calls["ContinueRetrievePropertiesEx"] >= 4
     assert vcenter.calls["CnsQueryVolume"] >= 9
     assert vcenter.calls["ListVStorageObject"] == 0
@@ -24,7 +25,7 @@ def test_paged_inventory_and_volumes_on_an_older_vcenter(selection, site, vcente
 def test_the_slow_query_is_not_needed_for_a_zone(site, vcenter, flags):
     vcenter.seconds_per_volume = 0.05
     result = label(flags, *site.cns["ds-a"], *site.cns["ds-b"], *site.fcds["ds-a"], expect=0)
-    assert zones(result) == ["zone-a"] * 30 + ["zone-b"] * 30 + ["zone-a"]
+    assert zones_in(result) == ["zone-a"] * 30 + ["zone-b"] * 30 + ["zone-a"]
     assert vcenter.calls["CnsQueryVolume"] == 0
 
 
@@ -34,12 +35,12 @@ def test_of_many_categories_only_those_in_use_are_read(new_vcenter, configure):
     hosts = [f"DC0_C{cluster}_H{host}" for cluster in (0, 1) for host in (0, 1)]
     vcenter.simulator.add(tags={"asset": {each: each for each in ["DC0", "DC0_C0", *hosts]}})
     flags = configure(section(vcenter) + LABELS)
-    assert zones(label(flags, ON_DS_A, expect=0)) == ["zone-a"]
+    assert zones_in(label(flags, ON_DS_A, expect=0)) == ["zone-a"]
     assert vcenter.calls["GET category"] <= 4 and len(vcenter.requests) <= 30
 
     vcenter.spare_categories = 15
     vcenter.fail(Fault(403), when=calling("list-attached-tags-on-objects"))
-    assert zones(label(flags, ON_DS_A, expect=0)) == ["zone-a"]
+    assert zones_in(label(flags, ON_DS_A, expect=0)) == ["zone-a"]
 
 
 def test_a_warm_admission_takes_at_most_two_calls(site, vcenter, flags, webhook):
@@ -93,5 +94,5 @@ def test_a_backfill_takes_a_call_per_twenty_volumes_at_most(kind, new_vcenter, c
         vcenter.simulator.add(datastores={"big": ["DC0_C1_H1"]}, files=files)
         volumes = [f"[big] {name}" for name in files]
     result = label(configure(section(vcenter) + LABELS), *volumes[:1000], expect=0)
-    assert zones(result) == ["zone-c"] * 1000
+    assert zones_in(result) == ["zone-c"] * 1000
     assert len(vcenter.requests) <= 1000 / 20

@@ -2,9 +2,10 @@
 
 import pytest
 
+from bed.labelling import zones_in
 from bed.objects import REGION, ZONE, affinity, labels_of, pinned_zones, pod, pv, resource
 from bed.vcsim import PASSWORD, USER
-from bed.vsphere import DRIVER, LABELS, ON_DS_A, admit, in_tree, label, section, source, zones
+from bed.vsphere import DRIVER, LABELS, ON_DS_A, admit, in_tree, label, section, source
 from bed.wait import wait_for
 
 RBAC = "rbac.authorization.k8s.io"
@@ -65,7 +66,7 @@ nodes: {{}}
     cluster.add_node("a", "zone-a", "region-1")
     env = {"VSPHERE_SECRET_NAME": "vsphere", "VSPHERE_SECRET_NAMESPACE": "kube-system"}
     flags = [*configure(config), f"--kubeconfig={cluster.kubeconfig}"]
-    assert zones(label(flags, ON_DS_A, env=env, expect=0)) == ["zone-a"]
+    assert zones_in(label(flags, ON_DS_A, env=env, expect=0)) == ["zone-a"]
 
 
 @pytest.mark.api_only
@@ -91,7 +92,7 @@ def test_getting_that_one_secret_is_enough(cluster, secret_flags):
 
     one_secret = {"resources": ["secrets"], "resourceNames": ["vsphere"], "verbs": ["get"]}
     grant("secret", {"apiGroups": [""], **one_secret})
-    wait_for(lambda: zones(label(flags, ON_DS_A)) == ["zone-a"], "the permission")
+    wait_for(lambda: zones_in(label(flags, ON_DS_A)) == ["zone-a"], "the permission")
 
 
 @pytest.mark.api_only

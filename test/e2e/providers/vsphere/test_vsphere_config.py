@@ -7,8 +7,9 @@ from urllib.parse import quote
 import pytest
 
 from bed.certificates import Authority
+from bed.labelling import regions_in, zones_in
 from bed.vcsim import PASSWORD, USER, Vcsim
-from bed.vsphere import INVENTORY, LABELS, ON_DS_A, admit, label, regions, section, zones
+from bed.vsphere import INVENTORY, LABELS, ON_DS_A, admit, label, section
 from fakes.vcenter import REST_LOGIN, Vcenter
 
 FORMS = {
@@ -132,7 +133,7 @@ def filled(form, vcenter):
 
 def assert_labels(flags, **options):
     result = label(flags, ON_DS_A, expect=0, **options)
-    assert (zones(result), regions(result)) == (["zone-a"], ["region-1"]), result.stderr
+    assert (zones_in(result), regions_in(result)) == (["zone-a"], ["region-1"]), result.stderr
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -246,7 +247,7 @@ def test_which_category_is_the_zone(labels, zone, region, new_vcenter, configure
     more = {"site": {"DC0": "site-1"}, "hall": {"DC0_C0": "hall-1"}, "rack": {"DC0_C0": "rack-1"}}
     vcenter.simulator.add(tags=more)
     result = label(configure(f"{section(vcenter)}[Labels]\n{labels}\n"), ON_DS_A, expect=0)
-    assert (zones(result), regions(result)) == ([zone], [region])
+    assert (zones_in(result), regions_in(result)) == ([zone], [region])
 
 
 SERVER = '[VirtualCenter "127.0.0.1"]\nuser = u\npassword = hunter2\n'
@@ -282,7 +283,7 @@ def test_a_bad_config_names_its_line_and_no_secret(config, message, configure):
 
 
 def test_the_most_vcenters(configure):
-    assert zones(label(configure(vcenters(32)), "file:share", expect=0)) == [None]
+    assert zones_in(label(configure(vcenters(32)), "file:share", expect=0)) == [None]
 
 
 def test_no_config():

@@ -2,19 +2,10 @@
 
 import pytest
 
+from bed.labelling import zones_in
 from bed.program import run
 from bed.vcsim import PASSWORD, USER
-from bed.vsphere import (
-    LABELS,
-    NO_SUCH_DISK,
-    ON_DS_A,
-    admit,
-    in_tree,
-    label,
-    pv_list,
-    section,
-    zones,
-)
+from bed.vsphere import LABELS, NO_SUCH_DISK, ON_DS_A, admit, in_tree, label, pv_list, section
 from bed.wait import wait_for
 from fakes.server import Fault, Response
 from fakes.vcenter import REST_LOGIN, REST_LOGOUT, calling, envelope, soap_fault
@@ -101,13 +92,13 @@ def test_a_hang_times_out_and_the_next_volume_is_served(site, vcenter, flags, we
 
 def test_a_slow_search_is_awaited(vcenter, flags):
     vcenter.polls_per_task = 3
-    assert zones(label(flags, ON_DS_A, expect=0)) == ["zone-a"]
+    assert zones_in(label(flags, ON_DS_A, expect=0)) == ["zone-a"]
     assert sum(map(is_poll, vcenter.requests)) == 3
 
 
 def test_an_inventory_just_below_the_limit(vcenter, flags):
     vcenter.empty_folders, vcenter.objects_per_page = 99_800, 10_000
-    assert zones(label(flags, ON_DS_A, expect=0)) == ["zone-a"]
+    assert zones_in(label(flags, ON_DS_A, expect=0)) == ["zone-a"]
     assert vcenter.calls["ContinueRetrievePropertiesEx"] == 9
 
 
@@ -144,14 +135,14 @@ def test_without_browsing_the_datastore_alone_answers(denied_in, vcenter, flags)
     else:
         vcenter.fail(failed_task("NoPermission"), when=is_poll)
     result = label(flags, "[ds-a] k/gone.vmdk", expect=0)
-    assert zones(result) == ["zone-a"]
+    assert zones_in(result) == ["zone-a"]
     assert "grant Datastore.Browse on datastore ds-a" in result.stderr
 
 
 def test_an_unlisted_disk_is_denied_not_missing(site, vcenter, flags):
     vcenter.denied = {"Datastore.FileManagement"}
     result = label(flags, site.cns["ds-a"][0], site.fcds["ds-a"][0], expect=1)
-    assert zones(result) == ["zone-a", None]
+    assert zones_in(result) == ["zone-a", None]
     assert "CNS does not know it" in result.stderr and "Datastore.FileManagement" in result.stderr
 
 
@@ -177,7 +168,7 @@ def test_sessions_that_expire_during_the_inventory_are_replaced(vcenter, flags):
         return handle(request)
 
     seen, handle, vcenter.handle = set(), vcenter.handle, expire_first
-    assert zones(label(flags, ON_DS_A, expect=0)) == ["zone-a"]
+    assert zones_in(label(flags, ON_DS_A, expect=0)) == ["zone-a"]
     assert (vcenter.calls["Login"], vcenter.calls[REST_LOGIN]) == (3, 2)
 
 

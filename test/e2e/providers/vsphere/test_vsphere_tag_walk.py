@@ -2,7 +2,8 @@
 
 import pytest
 
-from bed.vsphere import LABELS, label, regions, section, zones
+from bed.labelling import regions_in, zones_in
+from bed.vsphere import LABELS, label, section
 
 VOLUME = "[ds] d.vmdk"
 THREE_CATEGORIES = "[Labels]\ntopology-categories = k8s-region, k8s-zone, rack\n"
@@ -57,7 +58,7 @@ def ask(hall, configure):
 )
 def test_a_higher_tag_replaces_a_lower_one(zone_tags, region_tags, place, warning, ask):
     result = ask(zone_tags, region_tags)
-    assert (*zones(result), *regions(result)) == place
+    assert (*zones_in(result), *regions_in(result)) == place
     assert warning in result.stderr
 
 
@@ -75,7 +76,7 @@ def test_tags_that_no_walk_reaches_or_that_agree_draw_no_warning(
     zone_tags, region_tags, labels, ask
 ):
     result = ask(zone_tags, region_tags, labels=labels)
-    assert (zones(result), result.stderr) == (["z"], "")
+    assert (zones_in(result), result.stderr) == (["z"], "")
 
 
 @pytest.mark.parametrize(
@@ -89,13 +90,13 @@ def test_tags_that_no_walk_reaches_or_that_agree_draw_no_warning(
 )
 def test_where_either_tag_may_win_there_is_no_answer(region_tags, labels, ask):
     result = ask({"c": "low", "hall": "high"}, region_tags, labels=labels, expect=1)
-    assert zones(result) == regions(result) == [None]
+    assert zones_in(result) == regions_in(result) == [None]
     assert "c has the tag low and hall above it has high; a node may get either" in result.stderr
 
 
 def test_two_tags_on_one_object_do_not_matter_once_they_are_replaced(hall, ask):
     hall.simulator.add(tags={"k8s-zone": {"h1": "one"}})
-    assert zones(ask({"h1": "two", "c": "z"}, {"DC": "r"})) == ["z"]
+    assert zones_in(ask({"h1": "two", "c": "z"}, {"DC": "r"})) == ["z"]
 
 
 @pytest.mark.parametrize(
@@ -109,11 +110,11 @@ def test_two_tags_on_one_object_do_not_matter_once_they_are_replaced(hall, ask):
 )
 def test_resource_pools_stand_in_for_hosts_that_lack_a_category(zone_tags, region_tags, zone, ask):
     result = ask(zone_tags, region_tags)
-    assert (zones(result), regions(result)) == ([zone], ["r"])
+    assert (zones_in(result), regions_in(result)) == ([zone], ["r"])
 
 
 @pytest.mark.parametrize("tagged", ["vms", "vm"])
 def test_a_datastore_gets_no_zone_if_a_host_leaves_that_to_its_vms(tagged, ask):
     result = ask({"h1": "a", tagged: "b", "far": "c"}, {"DC": "r"}, "[far-ds] d.vmdk")
-    assert (zones(result), regions(result)) == ([None, "c"], [None, "r"])
+    assert (zones_in(result), regions_in(result)) == ([None, "c"], [None, "r"])
     assert "the nodes on its host h2 get theirs from tags on VMs or VM folders" in result.stderr

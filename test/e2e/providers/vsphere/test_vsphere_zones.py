@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 from bed.cases import assert_case, case_name, load_cases
+from bed.labelling import regions_in, zones_in
 from bed.objects import pinned_zones
 from bed.program import run
 from bed.vcsim import Vcsim
@@ -16,9 +17,7 @@ from bed.vsphere import (
     in_tree,
     label,
     pv_list,
-    regions,
     section,
-    zones,
     zones_named,
 )
 from fakes.server import Fault
@@ -55,8 +54,8 @@ def test_every_form_of_id(site, flags):
         ("[former-cluster/ds-shared] k/d.vmdk", "zone-a__zone-b"),
     ]
     result = label(flags, *(volume for volume, _ in expected), expect=0)
-    assert zones(result) == [zone for _, zone in expected]
-    assert set(regions(result)) == {"region-1"}
+    assert zones_in(result) == [zone for _, zone in expected]
+    assert set(regions_in(result)) == {"region-1"}
     assert pinned_zones(result.json()["items"][0]) == ["zone-a"]
 
 
@@ -78,7 +77,7 @@ def test_every_form_of_in_tree_path(flags):
 
 def test_file_shares_are_left_alone_without_a_call(vcenter, flags):
     result = label(flags, f"file:{NO_SUCH_DISK}", "fv:share", expect=0)
-    assert zones(result) == [None, None]
+    assert zones_in(result) == [None, None]
     assert not vcenter.requests
 
 
@@ -91,7 +90,7 @@ def test_missing_volumes_do_not_fail_their_batch(site, flags):
         NO_SUCH_DISK: "NotFound: no CNS volume or first-class disk",
     }
     result = label(flags, ON_DS_A, site.cns["ds-b"][0], *missing, expect=1)
-    assert zones(result) == ["zone-a", "zone-b"] + [None] * len(missing)
+    assert zones_in(result) == ["zone-a", "zone-b"] + [None] * len(missing)
     for volume, cause in missing.items():
         assert f'volume "{volume}": {cause}' in result.stderr
 
@@ -129,7 +128,7 @@ def test_names_stay_text(new_vcenter, configure):
     assert 1020 < max(map(len, volumes)) <= 1024
 
     result = label(configure(section(vcenter) + LABELS), *volumes, expect=1)
-    assert zones(result) == ["zone-a"] * len(present) + [None] * len(absent)
+    assert zones_in(result) == ["zone-a"] * len(present) + [None] * len(absent)
     assert result.stderr.count("FileNotFound") == len(absent)
     searched = {
         ElementTree.fromstring(request.body).findtext(".//{*}datastorePath")
@@ -174,14 +173,14 @@ def test_the_rule_for_zones(new_vcenter, configure):
     }
     flags = configure(section(vcenter) + LABELS)
     result = label(flags, *(f"[{name}] d.vmdk" for name in expected), expect=0)
-    assert list(zip(zones(result), regions(result), strict=True)) == list(expected.values())
+    assert list(zip(zones_in(result), regions_in(result), strict=True)) == list(expected.values())
     assert "only 1 of the 2 hosts in zone za mount datastore local" in result.stderr
     assert "datastore two-regions share no region" in result.stderr
     assert len(result.stderr.splitlines()) == 3
 
     vcenter.simulator.add(tags={"k8s-zone": {"c": "second"}})
     result = label(flags, "[in-pod] d.vmdk", "[by-folder] d.vmdk", expect=1)
-    assert zones(result) == [None, "zb"]
+    assert zones_in(result) == [None, "zb"]
     assert "c has two tags of the category k8s-zone" in result.stderr
 
 
@@ -195,7 +194,7 @@ def test_the_rule_for_zones(new_vcenter, configure):
 )
 def test_a_volume_with_no_zone_is_left_alone_with_the_reason(vcenter, configure, labels, warning):
     result = label(configure(section(vcenter) + labels), "[ds-untagged] k/d.vmdk", expect=0)
-    assert zones(result) == regions(result) == [None]
+    assert zones_in(result) == regions_in(result) == [None]
     assert warning in result.stderr
 
 
@@ -208,11 +207,11 @@ def test_the_file_decides_among_namesake_datastores(new_vcenter, configure):
     flags = configure(section(vcenter) + LABELS)
 
     result = label(flags, *volumes, expect=1)
-    assert zones(result) == ["zone-e", "zone-w", None, "zone-w"]
+    assert zones_in(result) == ["zone-e", "zone-w", None, "zone-w"]
     assert "/east/datastore/ds" in result.stderr and "/west/datastore/ds" in result.stderr
 
     result = label(configure(section(vcenter, datacenters="east") + LABELS), *volumes, expect=1)
-    assert zones(result) == ["zone-e", None, "zone-e", None]
+    assert zones_in(result) == ["zone-e", None, "zone-e", None]
     assert "add its datacenter to `datacenters`" in result.stderr
 
     vcenter.denied = {"Datastore.Browse"}
@@ -224,7 +223,7 @@ def test_storage_that_two_datacenters_mount_is_in_the_zones_of_both(new_vcenter,
     made = vcenter.simulator.add(**datacenter("west", "zone-w"), same_storage=True, cns={"ds": 1})
     flags = configure(section(vcenter) + LABELS)
     result = label(flags, "[ds] k/d.vmdk", *made["cns"]["ds"], expect=0)
-    assert zones(result) == ["zone-e__zone-w"] * 2
+    assert zones_in(result) == ["zone-e__zone-w"] * 2
 
 
 def test_several_vcenters(site, vcenter, new_vcenter, configure):
@@ -234,12 +233,12 @@ def test_several_vcenters(site, vcenter, new_vcenter, configure):
     flags = configure(section(vcenter, "near") + section(other, "far") + LABELS)
     near = [ON_DS_A, site.cns["ds-a"][0], site.fcds["ds-a"][0]]
     far = ["[ds-far] k/d.vmdk", *made["cns"]["ds-far"], *made["fcds"]["ds-far"]]
-    assert zones(label(flags, *near, *far, expect=0)) == ["zone-a"] * 3 + ["zone-f"] * 3
+    assert zones_in(label(flags, *near, *far, expect=0)) == ["zone-a"] * 3 + ["zone-f"] * 3
 
     # A UUID is unique; a path might have a namesake in the vCenter that is down.
     vcenter.fail(Fault(503))
     result = label(flags, *near, *far, expect=1)
-    assert zones(result) == [None] * 4 + ["zone-f"] * 2
+    assert zones_in(result) == [None] * 4 + ["zone-f"] * 2
     assert result.stderr.count("HTTP 503") == 4
     assert "NotFound" not in result.stderr
 
