@@ -214,7 +214,8 @@ pvl_status azure_absences_review(AzureAbsences *absences, AzureArm *arm, AzureSi
          watch < absences->watches + MAX_SUBSCRIPTIONS && watch->subscription; watch++) {
         size_t missing = 0;
         for (AzureSighting *each = sightings; each < sightings + count; each++) {
-            if (kit_placements_get(&watch->table, each->id->key, &each->read_at)) {
+            if (kit_equal(each->id->subscription, watch->subscription) &&
+                kit_placements_get(&watch->table, each->id->key, &each->read_at)) {
                 each->was_missing = true;
                 members[missing++] = each;
             }
