@@ -140,11 +140,13 @@ static void scan_datastores(const Lookup *lookup, Visit *visit) {
     if (left == 0)
         return;
     pvl_status status = vc_inventory_get(visit);
+    for (size_t i = 0; status == PVL_OK && left > 0 && i < visit->inventory->datastore_count; i++) {
+        left -= scan_datastore(visit, &visit->inventory->datastores[i], &open);
+        status = vc_still_usable(visit);
+    }
+    /* A disk may be on a datastore that was not reached, so it must not be called missing. */
     if (status != PVL_OK)
         note_failure(lookup->call, &open, status);
-    for (size_t i = 0; left > 0 && visit->status == PVL_OK && i < visit->inventory->datastore_count;
-         i++)
-        left -= scan_datastore(visit, &visit->inventory->datastores[i], &open);
 }
 
 void vc_look_up_disks(const Lookup *lookup) {

@@ -103,6 +103,14 @@ def test_a_disk_whose_attachments_are_unknown_is_not_called_available(shop):
     assert states() == [("unknown", [])] * 2
 
 
+def test_a_failure_over_one_disks_facts_does_not_make_the_next_missing(site, vcenter, flags):
+    """CNS has met neither, and they are on different datastores."""
+    vcenter.fail(Fault(403), when=calling("RetrieveVStorageObject"))
+    found, errors = disks(flags, *site.fcds["ds-a"], *site.fcds["ds-b"], expect=1)
+    assert found == [] and "NotFound" not in errors
+    assert all(f'volume "{disk}": ' in errors for (disk,) in site.fcds.values())
+
+
 def test_a_red_volume_has_failed_and_a_file_share_has_no_zone(shop):
     def spoil(request):
         response = handle(request)
