@@ -136,7 +136,8 @@ bool kit_session_carries_on(KitSession *session, pvl_status failure) {
     int64_t status = session->http_status;
     if (status == 0 || failure == PVL_THROTTLED)
         return false;
-    return status == 400 || status == 403 || status == 404 || ++session->setbacks < MAX_SETBACKS;
+    return failure == PVL_NOT_FOUND || status == 400 || status == 403 || status == 404 ||
+           ++session->setbacks < MAX_SETBACKS;
 }
 
 const char *kit_session_shut_out(const KitSession *session) {
