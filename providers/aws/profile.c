@@ -85,8 +85,7 @@ static pvl_status parse_profiles(pvl_call *call, const char *file_name, const ch
                                  bool is_config, AwsProfiles *profiles) {
     Reader reader = {
         .call = call, .file_name = file_name, .is_config = is_config, .profiles = profiles};
-    const char *after_mark = kit_after(text, "\xEF\xBB\xBF");
-    for (text = after_mark ? after_mark : text; *text;) {
+    for (text = kit_skip_bom(text); *text;) {
         size_t length = strcspn(text, "\r\n");
         reader.line++;
         KIT_TRY(read_line(&reader, text, length));

@@ -6,14 +6,13 @@
 #include "kit/text.h"
 #include "kit/tree.h"
 
-#define DIGITS "0123456789"
 #define ZONE_REDUNDANT "zrs"
 #define EDGE_MARK "@"
 
 enum { MAX_LOCATION = 60, MAX_ZONE_DIGITS = 2, MAX_ZONES = 16 };
 
 static bool is_zone_number(const char *text) {
-    return kit_is_word(text, "", MAX_ZONE_DIGITS) && !text[strspn(text, DIGITS)];
+    return kit_is_digits(text, MAX_ZONE_DIGITS);
 }
 
 /* Nodes are labelled "eastus", though a resource may say "East US". */
@@ -86,7 +85,7 @@ static bool sounds_like_location(const char *name, size_t length) {
 }
 
 size_t azure_region_length(const char *zone) {
-    size_t length = strspn(zone, "abcdefghijklmnopqrstuvwxyz" DIGITS);
+    size_t length = strspn(zone, "abcdefghijklmnopqrstuvwxyz0123456789");
     return is_zone_number(kit_after(zone + length, "-")) && sounds_like_location(zone, length)
                ? length
                : 0;

@@ -94,8 +94,7 @@ pvl_status kit_read_file(pvl_call *call, const char *path, const char **ret_text
 pvl_status kit_read_trimmed(pvl_call *call, const char *path, const char **ret_text) {
     const char *text;
     KIT_TRY(kit_read_file(call, path, &text, NULL));
-    const char *after_mark = kit_after(text, "\xEF\xBB\xBF");
-    *ret_text = kit_trim(call, after_mark ? after_mark : text);
+    *ret_text = kit_trim(call, kit_skip_bom(text));
     return PVL_OK;
 }
 

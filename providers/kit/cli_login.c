@@ -77,7 +77,7 @@ static char *bare_value(char *text) {
 static const char *section_value(pvl_call *call, const char *text, const char *section,
                                  const char *key) {
     const char *name = "DEFAULT", *value = NULL;
-    char *rest = kit_printf(call, "%s", kit_or(kit_after(text, "\xEF\xBB\xBF"), text));
+    char *rest = kit_printf(call, "%s", kit_skip_bom(text));
     while (rest) {
         char *line = trimmed(strsep(&rest, "\r\n"));
         if (*line == '[') {

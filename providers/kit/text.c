@@ -64,6 +64,11 @@ const char *kit_after(const char *text, const char *prefix) {
     return text && strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
+const char *kit_skip_bom(const char *text) {
+    const char *rest = kit_after(text, "\xEF\xBB\xBF");
+    return rest ? rest : text;
+}
+
 const char *kit_or(const char *text, const char *fallback) {
     return kit_empty(text) ? fallback : text;
 }

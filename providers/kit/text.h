@@ -18,6 +18,7 @@ bool kit_equal(const char *a, const char *b); /* false if either is NULL */
 bool kit_equal_fold(const char *a, const char *b);
 const char *kit_after(const char *text, const char *prefix); /* the rest; NULL if no prefix */
 const char *kit_or(const char *text, const char *fallback);  /* fallback if NULL or empty */
+const char *kit_skip_bom(const char *text);                  /* past UTF-8's byte order mark */
 /* Whether it is 1 to `max_length` bytes, each an ASCII letter, a digit or one of `others`. */
 bool kit_is_word(const char *text, const char *others, size_t max_length);
 bool kit_is_digits(const char *text, size_t max_length);

@@ -19,14 +19,7 @@ typedef struct Request {
 } Request;
 
 const char *cinder_parse_id(pvl_call *call, const char *text) {
-    static const char shape[] = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
-    if (strlen(text) != strlen(shape))
-        return NULL;
-    const char *id = kit_lower(call, text);
-    for (size_t i = 0; id[i]; i++)
-        if (!strchr(shape[i] == '-' ? "-" : "0123456789abcdef", id[i]))
-            return NULL;
-    return id;
+    return kit_is_uuid(text) ? kit_lower(call, text) : NULL;
 }
 
 /* A fault is {"itemNotFound": {"message": ...}}, with its name as the only key. */
@@ -140,7 +133,7 @@ static pvl_status get_page(OpenStack *cloud, pvl_call *call, Request request,
     kit_item(*ret_volumes, kit_host->value_count(*ret_volumes) - 1, &last);
     KIT_EACH(link, kit_get(reply, "volumes_links")) {
         if (kit_equal(kit_get_text(link, "rel"), "next"))
-            *ret_next_cursor = cinder_parse_id(call, kit_or(kit_get_text(last, "id"), ""));
+            *ret_next_cursor = cinder_parse_id(call, kit_get_text(last, "id"));
     }
     return PVL_OK;
 }
@@ -169,19 +162,18 @@ pvl_status cinder_list_volumes(OpenStack *cloud, pvl_call *call, const char *cur
 
 pvl_status cinder_check(OpenStack *cloud, pvl_call *call) {
     const pvl_http_response *response;
-    const pvl_value *reply = NULL, *first = NULL;
+    const pvl_value *volumes = NULL, *first = NULL;
+    const char *next_cursor;
     /* Cinder applies volume:get only to a volume that exists, so only a listing can show a right.
      */
-    KIT_TRY(get(cloud, call, listing(call, 1, NULL, 0), &response, &reply));
-    if (kit_host->value_type(kit_get(reply, "volumes")) != PVL_VALUE_ARRAY)
-        return kit_fail(call, PVL_UNAVAILABLE, "the reply from Cinder is no list of volumes");
+    KIT_TRY(get_page(cloud, call, listing(call, 1, NULL, 0), &response, &volumes, &next_cursor));
     kit_report(call, "volume:get_all: allowed");
-    if (!kit_item(kit_get(reply, "volumes"), 0, &first)) {
+    if (!kit_item(volumes, 0, &first)) {
         kit_report(call, "volume:get: not tried, as the project has no volume; if the cluster has "
                          "some, this is the wrong project or region");
         return PVL_OK;
     }
-    const char *id = cinder_parse_id(call, kit_or(kit_get_text(first, "id"), "")), *zone;
+    const char *id = cinder_parse_id(call, kit_get_text(first, "id")), *zone;
     if (!id)
         return kit_fail(call, PVL_UNAVAILABLE, "Cinder listed a volume without its id");
     pvl_status status = cinder_get_zone(cloud, call, id, NULL, &zone);

@@ -7,7 +7,8 @@
 
 enum { CINDER_PAGE_SIZE = 1000 };
 
-/* The id in lower case; NULL unless it is a UUID. Anything else could name another resource. */
+/* The id in lower case; NULL unless it is a UUID. Anything else could name another resource.
+ * Takes NULL. */
 const char *cinder_parse_id(pvl_call *call, const char *text);
 
 /* `facts_for`, unless it is NULL, gets the volume's facts. */

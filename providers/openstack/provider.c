@@ -145,7 +145,7 @@ static pvl_status list_disks(void *self, pvl_call *call, const char *cursor,
     KIT_TRY(cinder_list_volumes(cloud, call, cursor, &disks, ret_next_cursor));
     KIT_EACH(disk, disks) {
         pvl_disk_facts facts = cinder_facts_of(call, disk);
-        const char *id = cinder_parse_id(call, kit_or(facts.handle, ""));
+        const char *id = cinder_parse_id(call, facts.handle);
         const char *zone = cinder_zone_of(disk);
         if (!id || !zone)
             return kit_fail(call, PVL_UNAVAILABLE,

@@ -194,8 +194,7 @@ static pvl_status settle_credentials(Reader *reader) {
 static bool is_clouds_yaml(const char *file_name, const char *text) {
     const char *extension = strrchr(file_name, '.');
     return kit_equal_fold(extension, ".yaml") || kit_equal_fold(extension, ".yml") ||
-           kit_equal_fold(extension, ".json") ||
-           kit_after(kit_or(kit_after(text, "\xEF\xBB\xBF"), text), "clouds:") ||
+           kit_equal_fold(extension, ".json") || kit_after(kit_skip_bom(text), "clouds:") ||
            strstr(text, "\nclouds:");
 }
 

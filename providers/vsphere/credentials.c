@@ -24,7 +24,7 @@ static const char *read_entry(Store *store, const char *key) {
         pvl_status status = kit_host->read_file(store->call, path, &text, &size);
         store->status = status == PVL_NOT_FOUND ? PVL_OK : status;
     }
-    text = kit_or(kit_after(text, "\xEF\xBB\xBF"), text);
+    text = kit_skip_bom(text);
     size_t length = text ? strlen(text) : 0;
     length -= length > 0 && text[length - 1] == '\n';
     length -= length > 0 && text[length - 1] == '\r';

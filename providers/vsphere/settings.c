@@ -7,8 +7,7 @@
 
 /* Past blank lines and comments, an INI file starts with a [section] and a YAML one cannot. */
 static bool looks_like_ini(const char *text) {
-    const char *after_mark = kit_after(text, "\xEF\xBB\xBF");
-    text = after_mark ? after_mark : text;
+    text = kit_skip_bom(text);
     for (;;) {
         text += strspn(text, " \t\r\n");
         if (*text != '#')

@@ -1,6 +1,5 @@
 #include "volume_id.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "kit/text.h"
@@ -9,15 +8,6 @@
 #define PATH_FORM "\"[datastore] folder/disk.vmdk\""
 
 enum { MAX_ID_LENGTH = 1024 };
-
-static bool is_uuid(const char *text) {
-    static const char SHAPE[] = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
-    for (size_t i = 0; i < sizeof SHAPE; i++) {
-        if (SHAPE[i] == 'x' ? !isxdigit((unsigned char)text[i]) : text[i] != SHAPE[i])
-            return false;
-    }
-    return true;
-}
 
 /* XML cannot carry these, so one of them would spoil a request that other volumes share. */
 static bool has_unsendable(const char *text) {
@@ -69,7 +59,7 @@ const char *vc_parse_volume_id(pvl_call *call, const char *text, bool is_csi, Vo
         complaint = parse_path(call, kit_trim(call, text), &id);
     else if (vc_is_file_share(text))
         id.form = FORM_FILE_SHARE;
-    else if (is_uuid(text))
+    else if (kit_is_uuid(text))
         id = (VolumeId){.form = FORM_DISK, .uuid = kit_lower(call, text)};
     else
         complaint = "it is neither a disk's UUID, file:ID nor " PATH_FORM;
