@@ -15,6 +15,11 @@ static Instance instance;
 static size_t requests;
 static int remaining, failing_status;
 
+/* Replaces libc's, so that the retries' jitter, and with it each figure, repeats. */
+uint32_t arc4random_uniform(uint32_t bound) {
+    return unit_random(bound);
+}
+
 static const char *disk_json(Arena *arena, long id) {
     return arena_printf(arena, "{\"id\": %ld, \"location\": {\"name\": \"fsn1\"}}", id);
 }
@@ -77,18 +82,21 @@ static pvl_status look_up(size_t first, size_t count, uint64_t flags) {
     return instance_look_up(&instance, call, questions, count)[count - 1].status;
 }
 
-/* The requests in an hour of the controller's retries of held PVs that are `age_ms` old. */
+/* The requests in an hour of the controller's retries of held PVs that are `age_ms` old. The last
+ * falls on the hour, so that nothing earned in this hour is spent in the next. */
 static size_t hour_of_retries(size_t held, int64_t age_ms) {
     size_t before = requests;
-    for (int64_t end_ms = age_ms + HOUR_MS; age_ms < end_ms;) {
+    for (int64_t end_ms = age_ms + HOUR_MS;;) {
         Answer answer = {.status = look_up(FIRST_MISSING, held, PVL_CALL_BACKGROUND)};
         CU_ASSERT(answer.status != PVL_OK && answer.status != PVL_THROTTLED);
+        if (age_ms == end_ms)
+            return requests - before;
         FailedLookup failed = {&answer, .earlier_failures = 9, .held = true, .age_ms = age_ms};
         int64_t delay_ms = retry_lookup(&failed).delay_ms;
+        delay_ms = MIN_OF(delay_ms, end_ms - age_ms);
         pass_time(delay_ms);
         age_ms += delay_ms;
     }
-    return requests - before;
 }
 
 static void missing_disks_cost_little_and_starve_no_other(void) {
