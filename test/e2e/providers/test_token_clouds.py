@@ -60,6 +60,19 @@ def test_a_migrating_volume_is_not_pinned(cloud):
     assert "is migrating it" in result.stderr and not any(result.affinities)
 
 
+@only(Linode)
+def test_a_migrating_volume_is_not_imported_by_its_tag(cloud):
+    def import_tagged(expect):
+        return run("import", "--tag=db=", *cloud.flags, env=cloud.environment(), expect=expect)
+
+    handle = handle_of(cloud.add_volume("us-ord"))
+    assert "us-ord" in import_tagged(0).stdout
+    (volume,) = cloud.volumes.values()
+    volume["status"] = "migrating"
+    result = import_tagged(1)
+    assert f"{handle}: left out: its state is migrating" in result.stderr and not result.stdout
+
+
 @only(Hetzner)
 def test_hcloud_reads_the_fake_and_we_read_its_login(cloud, tmp_path):
     handles = [handle_of(cloud.add_volume("hel1")) for _ in range(51)]
