@@ -7,6 +7,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "doc/json.h"
+#include "plugin/loader.h"
+#include "plugin/volume.h"
 #include "unit.h"
 #include "webhook/review.h"
 
@@ -63,5 +65,48 @@ static void warnings_and_refusals_are_cut(void) {
     CU_ASSERT(texts_end_in(response_with(1 << 20, 1 << 20), "..."));
 }
 
-UNIT_MAIN(TEST(a_log_message_is_cut), TEST(warnings_and_refusals_are_cut),
+static bool takes_kinds(size_t count, Error *error) {
+    const char **kinds = arena_array(test_arena, count + 1, sizeof *kinds);
+    for (size_t i = 0; i < count; i++)
+        kinds[i] = "nfs";
+    return plugin_complete(&(pvl_provider){.name = "p", .volume_kinds = kinds}, error);
+}
+
+static int64_t lifetime_taken_for(int64_t stated_ms) {
+    Error error;
+    pvl_provider provider = {.name = "p",
+                             .volume_kinds = (const char *const[]){"nfs", NULL},
+                             .answer_lifetime_ms = stated_ms};
+    CU_ASSERT(plugin_complete(&provider, &error));
+    return provider.answer_lifetime_ms;
+}
+
+static void a_descriptor_is_bounded(void) {
+    Error error;
+    CU_ASSERT(takes_kinds(256, &error));
+    CU_ASSERT(!takes_kinds(257, &error));
+    ASSERT_CONTAINS(error.message, "limit of 256 volume_kinds");
+    CU_ASSERT_EQUAL(lifetime_taken_for(HOUR_MS - 1), HOUR_MS - 1);
+    CU_ASSERT_EQUAL(lifetime_taken_for(INT64_MAX), HOUR_MS);
+}
+
+static Answer answer_with_labels(pvl_call *call, int count) {
+    pvl_volume volume = {.call = call};
+    for (int i = 0; i < count; i++)
+        volume_add_topology(&volume, PVL_TOPOLOGY_REQUIRED,
+                            arena_printf(test_arena, "example.com/key-%d", i), "value");
+    volume_finish(&volume, PVL_OK, NULL);
+    return volume.answer;
+}
+
+static void further_topology_labels_are_bounded(void) {
+    AUTO(call_done) pvl_call call = call_begin(&(Surroundings){0}, "p", MINUTE_MS);
+    CU_ASSERT_EQUAL(answer_with_labels(&call, 8).segments.count, 8);
+    Answer refused = answer_with_labels(&call, 9);
+    CU_ASSERT_EQUAL(refused.status, PVL_CONFIG);
+    ASSERT_CONTAINS(refused.message, "limit of 8 further topology labels");
+}
+
+UNIT_MAIN(TEST(a_descriptor_is_bounded), TEST(further_topology_labels_are_bounded),
+          TEST(a_log_message_is_cut), TEST(warnings_and_refusals_are_cut),
           TEST(the_timeout_of_a_review_is_bounded))

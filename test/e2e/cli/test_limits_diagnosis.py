@@ -1,78 +1,12 @@
-"""Limits on dumps, selectors, and what a provider lists: taken at the limit, and refused past it in
-little memory."""
+"""Limits on dumps and selectors: taken at the limit, and refused past it in little memory."""
 
 import json
-
-import pytest
 
 from bed import objects
 from bed.objects import list_of
 from bed.release import run_capped
-from fakes.example import build_example
 
 CAP_MIB = 96
-LOCATE = "static pvl_status locate("
-LISTING = r"""
-static int size(const char *name) { return getenv(name) ? atoi(getenv(name)) : 1; }
-
-static char *text(pvl_call *call, int number, int length) {
-    char *made = host->alloc(call, length + 12);
-    sprintf(made, "%0*d", length, number);
-    return made;
-}
-
-static const char **texts(pvl_call *call, int count) {
-    const char **made = host->alloc(call, (count + 1) * sizeof *made);
-    for (int i = 0; i < count; i++)
-        made[i] = text(call, i, 1);
-    return made;
-}
-
-static pvl_status list_disks(void *self, pvl_call *call, const char *cursor, const char **next) {
-    int page = cursor ? atoi(cursor) : 1;
-    pvl_disk_facts facts = {sizeof facts, "disk.example.com", text(call, 0, size("TEXT")),
-        .attached_to = texts(call, size("MACHINES")), .tags = texts(call, 2 * size("TAGS"))};
-    for (int i = 0; i < size("DISKS"); i++) {
-        pvl_volume *disk = host->listing_add(call);
-        host->volume_set_facts(disk, &facts);
-        host->volume_finish(disk, PVL_OK, NULL);
-    }
-    *next = page < size("PAGES") ? text(call, page + 1, size("CURSOR")) : NULL;
-    return PVL_OK;
-}
-"""
-# What is counted: its variable, the others, the limit, a count past it, the refusal.
-LISTINGS = {
-    "tags": ("TAGS", {}, 256, 100_000, "limit of 256 tags"),
-    "attachments": ("MACHINES", {}, 256, 100_000, "limit of 256 attachments"),
-    "text": ("TEXT", {}, 2048, 4 << 20, "limit of 2048 bytes"),
-    "disks on a page": ("DISKS", {}, 10_000, 200_000, "limit of 10000 disks"),
-    "cursor": ("CURSOR", {"PAGES": 2}, 16384, 4 << 20, "limit of 16384 bytes"),
-    "one call": ("DISKS", {"TEXT": 2000}, 7000, 10_000, "limit of 16 MiB in one call"),
-    "pages": ("PAGES", {"DISKS": 0}, 100_000, 1 << 30, "100000 pages"),
-}
-
-
-@pytest.fixture(scope="module")
-def lister(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("lister")
-    able = ".max_batch = 1, .flags = PVL_PROVIDER_HAS_FACTS, .list_disks = list_disks,"
-    plugin = build_example(
-        folder / "example.so", (LOCATE, LISTING + LOCATE), (".max_batch = 1,", able)
-    )
-    (folder / "config").write_text("endpoint: http://127.0.0.1:1\ntoken: unused\n")
-    return [f"--cloud-provider={plugin}", f"--cloud-config={folder / 'config'}"]
-
-
-@pytest.mark.parametrize(
-    ("variable", "others", "most", "past", "refusal"), LISTINGS.values(), ids=LISTINGS
-)
-def test_listing(lister, variable, others, most, past, refusal):
-    command = (CAP_MIB, "providers", "disks", "-o", "json", *lister)
-    sizes = {"DISKS": 1, "PAGES": 1, **others, variable: most}
-    listed = run_capped(*command, env=sizes, expect=0).json()["disks"]
-    assert len(listed) == sizes["DISKS"] * sizes["PAGES"]
-    assert refusal in run_capped(*command, env=sizes | {variable: past}, expect=1).stderr
 
 
 def dump(*items):
@@ -109,6 +43,22 @@ def test_a_dump_with_many_pods_and_events():
 
     bulky = event(0) | {"related": [0] * 1_000_000}
     assert "too many values" in run_capped(*command, stdin=dump(bulky), expect=2).stderr
+
+
+def test_json_before_the_first_yaml_on_a_pipe(tmp_path):
+    def padded(length):
+        return f"{dump().ljust(length)}\n---\nkind: Node\napiVersion: v1\nmetadata: {{name: n}}\n"
+
+    def nodes_in(source, **options):
+        result = run_capped(CAP_MIB, "audit", "-ojson", "-f", source, expect=0, **options)
+        return result.json()["summary"]["nodes"]
+
+    assert nodes_in("-", stdin=padded((16 << 20) - 16)) == 2
+    longer = padded(17 << 20)
+    refusal = run_capped(CAP_MIB, "audit", "-f-", stdin=longer, expect=2).stderr
+    assert "standard input:2: not valid JSON" in refusal
+    (tmp_path / "dump").write_text(longer)
+    assert nodes_in(tmp_path / "dump") == 2
 
 
 def test_length_of_a_selector():

@@ -7,6 +7,7 @@ import pytest
 from bed import objects
 from bed.objects import REGION, ZONE, affinity, list_of
 from bed.program import run
+from bed.release import run_capped
 
 EBS = "ebs.csi.aws.com"
 A, B = "us-west-2a", "us-west-2b"
@@ -160,3 +161,19 @@ def test_no_claim_is_sent_to_a_scratch_pv(move):
     waiting["spec"]["volumeName"] = "scratch"
     (finding,) = move.findings("explain pod/app", move.scratch, waiting, POD)
     assert "bind no claim to it" in finding["fix"]
+
+
+def test_size_of_a_journal(move):
+    def audit(length):
+        journal = move.journal("keep")
+        journal["data"]["journal"] = journal["data"]["journal"].ljust(length)
+        dump = list_of(*NODES, move.fenced, claim(), journal)
+        report = run_capped(64, "audit", "-f-", "-ojson", stdin=dump, expect=1).json()
+        (finding,) = report["findings"]
+        return finding["fix"], " ".join(report["summary"]["unchecked"])
+
+    fix, unchecked = audit(900 << 10)
+    assert f"--to-zone {B} --apply" in fix and "limit" not in unchecked
+    for length in ((900 << 10) + 1, 4 << 20):
+        fix, unchecked = audit(length)
+        assert "run the same command again" in fix and "limit of 900 KiB" in unchecked
