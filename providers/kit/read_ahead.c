@@ -263,7 +263,7 @@ pvl_status kit_read_ahead_find_volumes(KitReadAhead *index, pvl_call *call,
 
     KIT_LOCKED(&index->mutex);
     take_hits(index, &lookup);
-    if (!lookup.background && index->pass.pages > 0 && !index->being_listed) {
+    if (!lookup.background && index->pass.pages > 0) {
         index->pass.admitted += lookup.found + lookup.missing;
         index->pass.admitted_hits += lookup.found;
     }

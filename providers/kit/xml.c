@@ -28,7 +28,7 @@ static void refuse_doctype(void *context, const xmlChar *name, const xmlChar *ex
 /* A tag or attribute of four bytes becomes a node of over a hundred, so bytes are no bound. */
 static bool is_too_large(const pvl_http_response *response) {
     size_t marks = 0;
-    for (size_t i = 0; i < response->body_len; i++)
+    for (size_t i = 0; response->body_len > KIT_XML_MAX_MARKS && i < response->body_len; i++)
         marks += response->body[i] == '<' || response->body[i] == '=';
     return marks > KIT_XML_MAX_MARKS || response->body_len > INT_MAX;
 }
