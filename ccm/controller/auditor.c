@@ -9,6 +9,7 @@
 
 enum { POLL_MS = 250, PAUSE_PER_PV_MS = 30 };
 #define SHORTEST_PAUSE_MS (5 * SECOND_MS)
+#define LONGEST_BURST_MS (30 * SECOND_MS) /* of changes, with which a listing should not compete */
 /* Claims, and single nodes, change without the queue hearing of it. */
 #define QUIET_PERIOD_MS (5 * MINUTE_MS)
 
@@ -22,13 +23,19 @@ static Metric last_audit = {.name = "last_audit_timestamp_seconds",
                             .help = "When the findings were last counted.",
                             .type = METRIC_GAUGE};
 
-/* Waits until something has changed and the backlog is done, or for the quiet period. False if the
- * controller stops first. */
+/* Waits until something has changed, the changes have paused and the backlog is done, or for the
+ * quiet period. False if the controller stops first. */
 static bool await_news(const Reconciler *reconciler, uint64_t *changes_seen) {
-    int64_t due_ms = clock_now_ms() + QUIET_PERIOD_MS;
+    int64_t due_ms = clock_now_ms() + QUIET_PERIOD_MS, paused_ms = clock_now_ms();
+    uint64_t changes_before = *changes_seen;
     while (cancel_sleep(reconciler->writer.cancel, POLL_MS)) {
         PvCounts counts = pv_queue_counts(reconciler->queue);
-        bool has_news = counts.changes != *changes_seen && counts.pass_over;
+        if (counts.changes == changes_before)
+            paused_ms = clock_now_ms();
+        bool in_burst =
+            counts.changes != changes_before && clock_now_ms() - paused_ms < LONGEST_BURST_MS;
+        changes_before = counts.changes;
+        bool has_news = counts.changes != *changes_seen && counts.pass_over && !in_burst;
         if (counts.listed && node_store_ready(reconciler->cluster->nodes) &&
             (has_news || clock_now_ms() >= due_ms)) {
             *changes_seen = counts.changes;
