@@ -4,6 +4,7 @@ import functools
 import itertools
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from bed import objects
@@ -151,32 +152,37 @@ def cached() -> list[Row]:
 
 
 def webhook() -> list[Row]:
+    programs = {"ours": PROGRAM, "first": first_release(optimised=True).program}
     with Rig() as rig:
         ec2, ids = rig.ec2(1000)
         cluster = rig.cluster()
         add_zonal_nodes(cluster)
-        replica = rig.serve_aws(cluster, ec2)
         # As the API server passes a PV on: with its defaults and managed fields.
         sample = cluster.create(objects.pv("sample", objects.ebs(ids[0])), dry_run=True)
         reviews = [
             ("POST", "?timeout=5s", admission_review(sample | {"spec": sample["spec"] | source}))
             for source in map(objects.ebs, ids)
         ]
-        target = (replica.webhook_url, rig.certificate.ca_file)
-        load.send(*target, reviews, 16)
 
-        def run() -> tuple[float, float]:
+        def run(program: Path) -> tuple[float, float]:
+            """Reviews per CPU-second, and their p99."""
+            replica = rig.serve_aws(cluster, ec2, program=program)
+            target = (replica.webhook_url, rig.certificate.ca_file)
+            load.send(*target, reviews, 16)
             before = cpu_seconds(replica)
             samples = load.send(*target, reviews * size(40, 2), 16, expect='"patch"').all_good()
-            return samples.good / (cpu_seconds(replica) - before), samples.latency_ms(0.99)
+            spent = cpu_seconds(replica) - before
+            replica.stop()
+            return samples.good / spent, samples.latency_ms(0.99)
 
-        per_cpu_second, p99 = map(Spread, zip(*repeated(run), strict=True))
+        runs = interleaved({way: functools.partial(run, each) for way, each in programs.items()})
+    (ours, p99), (first, _) = (map(Spread, zip(*each, strict=True)) for each in runs.values())
     return [
         Row(
             "The webhook alone, 16 connections",
             "10,000 reviews per CPU-second; p99 under 2 ms",
-            f"{per_cpu_second:,.0f}; p99 {p99:.2f} ms",
-            per_cpu_second.median >= 10_000 and p99.median < 2,
+            f"{ours:,.0f}, or {ours / first:.2f} times the first release's; p99 {p99:.2f} ms",
+            ours.median >= 10_000 and p99.median < 2,
         )
     ]
 

@@ -19,7 +19,7 @@ CHURN_BATCH = 40
 _BOUND = {"pv.kubernetes.io/bind-completed": "yes"}
 
 
-def _measure(pvs: int, nodes: int) -> tuple[float, float, float]:
+def _measure(pvs: int, nodes: int, *flags: str) -> tuple[float, float, float]:
     """Peak MiB until the findings are counted; the seconds and CPU seconds of the backfill."""
     with Rig() as rig:
         ec2, ids = rig.ec2(pvs * 12 // 10)
@@ -27,7 +27,7 @@ def _measure(pvs: int, nodes: int) -> tuple[float, float, float]:
         load.create(cluster, map(fleet.node, range(nodes))).all_good()
         load.create(cluster, ebs_pvs(ids[:pvs])).all_good()
         began = time.monotonic()
-        replica = rig.serve_aws(cluster, ec2, UNLIMITED, wait=False)
+        replica = rig.serve_aws(cluster, ec2, *flags, wait=False)
         with PeakMemory(replica) as peak:
             replica.wait_ready()
             wait_for_pass(replica, pvs)
@@ -37,18 +37,19 @@ def _measure(pvs: int, nodes: int) -> tuple[float, float, float]:
         return peak.mib, seconds, cpu
 
 
-def _row(pvs: int, nodes: int, most_mib: int) -> Row:
-    peak, seconds, cpu = _measure(pvs, nodes)
+def _row(pvs: int, nodes: int, most_mib: int, *flags: str) -> Row:
+    peak, seconds, cpu = _measure(pvs, nodes, *flags)
     measured = f"{peak:.1f} MiB; the backfill took {seconds:.0f} s, and {cpu:.1f} s of our CPU"
     work = f"Peak memory (PSS of all processes), {pvs:,} PVs and {nodes:,} nodes"
     return Row(work, f"{most_mib} MiB", measured, peak <= most_mib)
 
 
 def memory() -> list[Row]:
-    return [_row(size(10_000, 200), size(500, 10), 30)]
+    return [_row(size(10_000, 200), size(500, 10), 30, UNLIMITED)]
 
 
 def memory_large() -> list[Row]:
+    """With default flags, so the queue stays full and listings expire during the backfill."""
     return [_row(size(100_000, 200), size(5000, 10), 80)]
 
 
