@@ -9,6 +9,7 @@
 #include "diagnose/scheduling.h"
 #include "diagnose/standing.h"
 #include "diagnose/unfinished.h"
+#include "model/bind.h"
 #include "model/workload.h"
 
 enum { MOST_WAITING_PODS = 8 };
@@ -45,6 +46,23 @@ static void reword_inline(Arena *arena, Finding *finding) {
     else
         return;
     finding->commands = NULL;
+    finding->deletes_pod = false;
+}
+
+static void tell_cost_of_deletion(Arena *arena, const Value *pod, Finding *finding) {
+    if (!controller_reference(pod))
+        finding->fix =
+            arena_printf(arena, "%s No controller makes pod %s again: keep its manifest.",
+                         finding->fix, object_name(pod));
+    Strings claims = {0};
+    const Value *volumes = value_path(pod, "spec.volumes");
+    for (size_t i = 0; i < value_count(volumes); i++)
+        if (value_get(value_at(volumes, i), "ephemeral"))
+            strings_append(&claims, arena, pod_volume_claim(arena, pod, value_at(volumes, i)));
+    if (claims.count > 0)
+        finding->fix =
+            arena_printf(arena, "%s Its ephemeral claims go with it, and their data: %s.",
+                         finding->fix, list_in_words(arena, claims));
 }
 
 bool finding_is_about(const Case *subject, const Finding *finding, const Claim *claim) {
@@ -153,6 +171,8 @@ static Findings judge_pod(const Case *subject) {
         findings_append(&findings, subject->arena, unknown_pod_cause(subject, standing));
     for (size_t i = 0; i < findings.count; i++) {
         reword_inline(subject->arena, &findings.items[i]);
+        if (findings.items[i].deletes_pod)
+            tell_cost_of_deletion(subject->arena, subject->pod, &findings.items[i]);
         finding_name_owners(subject, &findings.items[i]);
     }
     return findings;

@@ -86,6 +86,7 @@ typedef struct Finding {
     const char *message;  /* the cause, in one line that names the objects */
     const char *fix;      /* one line, which is of use without the commands */
     const char *commands; /* for a POSIX shell, on several lines; or NULL */
+    bool deletes_pod;     /* the fix does */
     /* The PV as the fix leaves it, if that has passed the gate; `repair` makes it so. Or NULL. */
     const struct Value *wanted;
 } Finding;

@@ -133,6 +133,7 @@ static void blame_placement(const Case *subject, const Pv *pv, Finding *finding)
                                 pv->name, own->name, key, list_in_words(arena, fitting)),
         .fix = "Recreate the pod without spec.nodeName, so that the scheduler picks a node that "
                "fits. Do not relabel the node: that does not bring the disk to it.",
+        .deletes_pod = true,
     };
 }
 

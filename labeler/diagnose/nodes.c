@@ -191,10 +191,12 @@ static void explain_unmountable(Arena *arena, const Site *site, const Volume *vo
         value_remove(labels, standard_keys[i]);
     bare.labels = labels;
     demands = demands_of(arena, &bare);
-    if (demands_fit_placed(&demands, node) != FIT_ALLOWED)
+    if (demands_fit_placed(&demands, node) != FIT_ALLOWED) {
         advise_recreation(arena, site, volume, finding);
-    else if (advise_labels(arena, site, volume, labels, finding))
+    } else if (advise_labels(arena, site, volume, labels, finding)) {
         finding->fix = arena_printf(arena, "%s Then delete its stuck pods.", finding->fix);
+        finding->deletes_pod = true;
+    }
 }
 
 static void explain_missing_key(Arena *arena, const Site *site, const Volume *volume,

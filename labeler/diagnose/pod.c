@@ -259,11 +259,14 @@ static void diagnose_placed(Arena *arena, const Site *site, const Node *node, co
                              pv->name, list_in_words(arena, disk_zones), node->name, zone),
         };
         Demands demands = demands_of(arena, pv);
-        if (demands_fit(&demands, node) != FIT_ALLOWED && pv->affinity)
+        if (demands_fit(&demands, node) != FIT_ALLOWED && pv->affinity) {
             finding.fix = "The PV is pinned by now. Delete the pod, so that it is scheduled anew.";
-        else if (advise_pin(arena, site, volume, &finding) && !pv->affinity)
+            finding.deletes_pod = true;
+        } else if (advise_pin(arena, site, volume, &finding) && !pv->affinity) {
             finding.fix = arena_printf(
                 arena, "%s Then delete the pod, so that it is scheduled anew.", finding.fix);
+            finding.deletes_pod = true;
+        }
         findings_append(findings, arena, finding);
         return;
     }

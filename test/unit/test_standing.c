@@ -28,6 +28,7 @@
     "---\n{kind: StorageClass, metadata: {name: c}, provisioner: p, volumeBindingMode: " mode      \
     "}\n---\n{kind: PersistentVolumeClaim, metadata: {name: data, " JUST_NOW "}, "                 \
     "spec: {storageClassName: c}}\n"
+#define OWNER(kind, name) "ownerReferences: [{kind: " kind ", name: " name ", controller: true}]"
 #define SOUND NODE("one", "a") BOUND("data", "a")
 #define STRANDED NODE("one", "a") BOUND("data", "b")
 
@@ -149,12 +150,32 @@ static void an_inline_disk_gets_no_advice_about_a_pv(void) {
     CU_ASSERT(!root->pv && !root->commands);
 }
 
+static const char *fix_on_wrong_node(const char *scene) {
+    Case subject = scene_case(scene, "pod/app");
+    Answer answer = {.provider = "p", .region = "r", .well_known_zones = true};
+    strings_append(&answer.zones, test_arena, "b");
+    subject.volumes.volumes.items[0].answer = &answer;
+    return findings_root_cause(diagnose_case(&subject))->fix;
+}
+
+static void advice_to_delete_a_pod_says_what_is_lost(void) {
+#define ASTRAY STRANDED NODE("two", "b")
+#define WITH_EPHEMERAL "nodeName: one, volumes: [" USES("data") ", {name: tmp, ephemeral: {}}]"
+    ASSERT_TEXT(fix_on_wrong_node(ASTRAY POD(OWNER("StatefulSet", "db"), PLACED, "")),
+                "The PV is pinned by now. Delete the pod, so that it is scheduled anew.");
+    ASSERT_CONTAINS(fix_on_wrong_node(ASTRAY POD("", PLACED, "")), "No controller makes pod app");
+    Case subject = scene_case(ASTRAY BOUND("app-tmp", "a") POD("", WITH_EPHEMERAL, ""), "pod/app");
+    const char *fixes = "";
+    Findings findings = diagnose_case(&subject);
+    for (size_t i = 0; i < findings.count; i++)
+        fixes = arena_printf(test_arena, "%s %s", fixes, findings.items[i].fix);
+    ASSERT_CONTAINS(fixes, "Its ephemeral claims go with it, and their data: app-tmp.");
+}
+
 static const char *workload_of(const char *metadata) {
     const char *scene = arena_printf(test_arena, POD("%s", "", ""), metadata);
     return pod_workload(test_arena, scene_case(scene, "pod/app").pod);
 }
-
-#define OWNER(kind, name) "ownerReferences: [{kind: " kind ", name: " name ", controller: true}]"
 
 static void findings_name_their_claim_and_workload(void) {
     Case subject = scene_case(STRANDED POD(OWNER("StatefulSet", "db"), UNPLACED, ""), "pod/app");
@@ -179,4 +200,5 @@ UNIT_MAIN(TEST(a_pod_that_needs_nothing_has_no_cause),
           TEST(a_claim_that_binds_late_is_stuck_only_with_its_pod),
           TEST(a_bound_claim_is_judged_through_its_pods),
           TEST(an_inline_disk_gets_no_advice_about_a_pv),
+          TEST(advice_to_delete_a_pod_says_what_is_lost),
           TEST(findings_name_their_claim_and_workload))
