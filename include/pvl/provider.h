@@ -202,7 +202,8 @@ typedef struct pvl_host {
     const char *(*value_text)(const pvl_value *value);  /* of a string, number or bool; else NULL */
     int64_t (*value_line)(const pvl_value *value);      /* in YAML and gcfg; else 0 */
 
-    /* During open: a node label under which this cloud's CSI driver publishes zones or regions. */
+    /* During open: a node label under which this cloud's CSI driver publishes zones or regions.
+     * The first 32 keys of each type count. */
     void (*declare_key)(pvl_call *call, int32_t key_type, const char *key);
     /* During check: one line for the operator, such as the identity that was found. */
     void (*report)(pvl_call *call, const char *line);
