@@ -9,7 +9,8 @@
 
 enum { POLL_MS = 250, PAUSE_PER_PV_MS = 30 };
 #define SHORTEST_PAUSE_MS (5 * SECOND_MS)
-#define LONGEST_BURST_MS (30 * SECOND_MS) /* of changes, with which a listing should not compete */
+/* A listing would compete with a burst of changes, so it waits this long for one to end. */
+#define LONGEST_BURST_MS (30 * SECOND_MS)
 /* Claims, and single nodes, change without the queue hearing of it. */
 #define QUIET_PERIOD_MS (5 * MINUTE_MS)
 
