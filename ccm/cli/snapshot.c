@@ -132,6 +132,20 @@ static const char *dump_name(const char *path) {
     return text_equal(path, "-") ? "standard input" : path;
 }
 
+/* What is passed over would seem not to exist, and its disks to be orphans. */
+static bool check_dump(const ManifestFile *file, const char *name, Error *error) {
+    if (value_count(file->source.documents) == 0)
+        return FAIL(error, "%s is empty; make it with: kubectl get pv,nodes -o json", name);
+    /* A List names its kind after its items, and YAML that is cut short still parses. */
+    for (size_t i = 0; i < file->count; i++)
+        if (text_empty(file->items[i].kind))
+            return FAIL(error,
+                        "%s:%u: this object has no kind, so the dump may be cut short; make it "
+                        "with: kubectl get pv,nodes -o json",
+                        name, file->items[i].line);
+    return true;
+}
+
 static bool read_dumps(Snapshot *snapshot, Strings dumps, unsigned flags, Nodes *ret_nodes) {
     SCRATCH(passing);
     Arena *arena = flags & SNAPSHOT_DUMPS ? snapshot->context->arena : passing;
@@ -143,12 +157,10 @@ static bool read_dumps(Snapshot *snapshot, Strings dumps, unsigned flags, Nodes 
     }
     size_t object_count = 0;
     for (size_t i = 0; i < dumps.count; i++) {
-        if (!dump_file_read(arena, dumps.items[i], snapshot->packer, &files[i], error))
+        if (!dump_file_read(arena, dumps.items[i], snapshot->packer, &files[i], error) ||
+            !check_dump(&files[i], dump_name(dumps.items[i]), error))
             return false;
         object_count += files[i].count;
-        if (value_count(files[i].source.documents) == 0)
-            return FAIL(error, "%s is empty; make it with: kubectl get pv,nodes -o json",
-                        dump_name(dumps.items[i]));
     }
     for (size_t i = 0; i < dumps.count; i++)
         if (!keep_pvs_of(snapshot, &files[i]))

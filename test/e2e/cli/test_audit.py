@@ -165,6 +165,25 @@ def test_a_bad_dump_is_refused_rather_than_found_clean(text, complaint):
     assert complaint in audit(text, expect=2).stderr
 
 
+UNPINNED = [objects.pv(name, objects.csi(DRIVER, f"vol-{name}")) for name in "ab"]
+PVS_AS_YAML = yaml.safe_dump(list_of(*UNPINNED))
+
+
+@pytest.mark.parametrize("command", ["audit", "migrate"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        PVS_AS_YAML[: PVS_AS_YAML.rindex("- apiVersion")],
+        json.dumps([{key: pv[key] for key in ("metadata", "spec")} for pv in UNPINNED]),
+    ],
+    ids=["cut-before-its-kind", "items-of-a-raw-list"],
+)
+def test_a_dump_without_kinds_is_refused_beside_a_good_one(command, text, tmp_path):
+    (tmp_path / "pvs").write_text(text)
+    done = run(command, "-f", tmp_path / "pvs", "-f-", stdin=list_of(*NODES), expect=2)
+    assert "pvs:1: this object has no kind" in done.stderr
+
+
 def test_an_empty_cluster_is_clean():
     assert "PVs: 0" in audit(list_of(), expect=0).stdout
 
