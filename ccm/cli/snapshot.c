@@ -136,6 +136,11 @@ static const char *dump_name(const char *path) {
 static bool check_dump(const ManifestFile *file, const char *name, Error *error) {
     if (value_count(file->source.documents) == 0)
         return FAIL(error, "%s is empty; make it with: kubectl get pv,nodes -o json", name);
+    if (file->source.run_on_line)
+        return FAIL(error,
+                    "%s:%u: a second apiVersion in one document would hide the objects above it; "
+                    "put a line with --- before it",
+                    name, file->source.run_on_line);
     /* A List names its kind after its items, and YAML that is cut short still parses. */
     for (size_t i = 0; i < file->count; i++)
         if (text_empty(file->items[i].kind))

@@ -158,6 +158,11 @@ bool builder_key(Builder *builder, const char *text, size_t length, Place place)
     Frame *frame = builder_top(builder);
     frame->key = shared_key(builder, text, length);
     frame->entry = place;
+    if (builder->depth == 1 && text_equal(frame->key, "apiVersion")) {
+        if (frame->has_api_version && !builder->run_on_line)
+            builder->run_on_line = place.line;
+        frame->has_api_version = true;
+    }
     return charge(builder, length, place.line);
 }
 
@@ -290,5 +295,10 @@ bool builder_close(Builder *builder, Place place) {
 
 Source builder_finish(Builder *builder, bool is_json) {
     Built all = finish_frame(builder);
-    return (Source){builder->text, is_json, all.value, all.span, builder->span_count};
+    return (Source){.text = builder->text,
+                    .is_json = is_json,
+                    .documents = all.value,
+                    .spans = all.span,
+                    .span_count = builder->span_count,
+                    .run_on_line = builder->run_on_line};
 }

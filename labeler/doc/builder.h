@@ -24,7 +24,7 @@ typedef struct Frame {
     Value *container;
     size_t first_member, weight_before;
     const char *key; /* of the value to come; NULL while a key is awaited, and in an array */
-    bool merges;
+    bool merges, has_api_version;
     Place entry;  /* of that key, or of the dash of the item to come */
     Arena *outer; /* the arena to go back to, if it is built in one of its own, to be packed */
 } Frame;
@@ -46,6 +46,7 @@ typedef struct Builder {
     Packer *packer;
     bool tangled; /* the document has had an anchor, `<<` or repeated key: no more is packed */
     size_t left_unpacked;
+    uint32_t run_on_line; /* see Source */
 } Builder;
 
 /* `packer` may be NULL. */

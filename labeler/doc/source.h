@@ -33,4 +33,5 @@ typedef struct Source {
     const Value *documents; /* an array; a blank document is a null */
     const Span *spans;      /* of that array; NULL unless asked for */
     size_t span_count;
+    uint32_t run_on_line; /* where a document first repeats its apiVersion, or 0 */
 } Source;

@@ -184,6 +184,17 @@ def test_a_dump_without_kinds_is_refused_beside_a_good_one(command, text, tmp_pa
     assert "pvs:1: this object has no kind" in done.stderr
 
 
+def test_yaml_lists_in_one_file_need_a_separator():
+    nodes, line = yaml.safe_dump(list_of(*NODES)), PVS_AS_YAML.count("\n") + 1
+    complaint = f"standard input:{line}: a second apiVersion"
+    assert complaint in audit(PVS_AS_YAML + nodes, expect=2).stderr
+    assert "PVs: 2" in audit(f"{PVS_AS_YAML}---\n{nodes}", expect=None).stdout
+
+
+def test_a_merged_api_version_may_be_overridden_in_a_dump():
+    assert "PVs: 2" in audit("<<: {apiVersion: v0}\n" + PVS_AS_YAML, expect=None).stdout
+
+
 def test_an_empty_cluster_is_clean():
     assert "PVs: 0" in audit(list_of(), expect=0).stdout
 
