@@ -294,8 +294,8 @@ void snapshot_ask(Snapshot *snapshot, Volumes volumes) {
     find_attached_nodes(snapshot, volumes);
 }
 
-bool snapshot_read_attachments(Snapshot *snapshot, Volumes volumes) {
-    if (!list_part(snapshot, VIEW_ATTACHMENTS, 0))
+bool snapshot_read_attachments(Snapshot *snapshot, Volumes volumes, unsigned flags) {
+    if (!list_part(snapshot, VIEW_ATTACHMENTS, flags))
         return false;
     snapshot->lacks_attachments = false;
     find_attached_nodes(snapshot, volumes);

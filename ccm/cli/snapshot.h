@@ -47,8 +47,9 @@ static inline void snapshot_done_at_exit(Snapshot *snapshot) {
 /* Fills in each volume's answer and attached nodes, and notes in `unchecked` the clouds that have
  * no provider and the attached nodes that are unknown. */
 void snapshot_ask(Snapshot *snapshot, Volumes volumes);
-/* Ends `lacks_attachments`, for these volumes too. Sets the context's error. */
-bool snapshot_read_attachments(Snapshot *snapshot, Volumes volumes);
+/* Ends `lacks_attachments`, for these volumes too. Sets the context's error. Of the flags, only
+ * SNAPSHOT_WHOLE counts. */
+bool snapshot_read_attachments(Snapshot *snapshot, Volumes volumes, unsigned flags);
 
 /* The steps of snapshot_ask, for volumes that are not all in memory. */
 typedef struct SnapshotGaps {

@@ -214,7 +214,7 @@ bool explanation_complete(Explainer *explainer, Arena *arena, Explanation *expla
     Case subject = explanation_case(explainer, arena, explanation);
     diagnose(&subject, explanation);
     if (snapshot->lacks_attachments && depends_on_attachments(&subject, explanation->findings)) {
-        if (!snapshot_read_attachments(snapshot, explanation->volumes.volumes))
+        if (!snapshot_read_attachments(snapshot, explanation->volumes.volumes, 0))
             return false;
         diagnose(&subject, explanation);
     }

@@ -141,7 +141,7 @@ static bool refresh_attached(Session *session, Snapshot *snapshot, const Value *
     for (size_t i = 0; i < value_count(users); i++)
         may_be_attached |= pod_takes_room(value_at(users, i));
     return !may_be_attached || !migration_address(&volume->pv) || volume->attached.count > 0 ||
-           snapshot_read_attachments(snapshot, (Volumes){volume, 1}) ||
+           snapshot_read_attachments(snapshot, (Volumes){volume, 1}, SNAPSHOT_WHOLE) ||
            FAIL(&session->error, "%s", snapshot->context->error.message);
 }
 

@@ -16,7 +16,7 @@ from bed.program import run
 from bed.wait import wait_for
 from bed.world import REGION_NAME, A, B, add_zonal_nodes, is_held
 from fakes.gce import Gce, pd
-from fakes.server import Response
+from fakes.server import Fault, Response
 
 
 def test_all_patches_what_it_can_and_replaces_the_rest_past_our_own_webhook(world):
@@ -68,7 +68,8 @@ def test_all_patches_what_it_can_and_replaces_the_rest_past_our_own_webhook(worl
         world.run("repair", *operands, "--apply", expect=2)
 
 
-def test_an_address_is_kept_if_its_disk_comes_into_use_during_the_run(world, tmp_path):
+@pytest.mark.parametrize("may_list", [True, False])
+def test_an_address_is_kept_if_its_disk_comes_into_use_during_the_run(world, tmp_path, may_list):
     cluster, names = world.cluster, ("first", "second")
     with Gce() as gce, ApiProxy(cluster) as proxy:
         zone = gce.zones[0]
@@ -83,11 +84,16 @@ def test_an_address_is_kept_if_its_disk_comes_into_use_during_the_run(world, tmp
             attachment = fleet.attachment(objects.pv("second", objects.csi("d", "second")), 0)
             attachment["spec"]["nodeName"] = "node"
             cluster.try_create(attachment)
+            if not may_list:
+                proxy.fail(Fault(403), when=lambda asked: asked.path.endswith("volumeattachments"))
 
         words = ("repair", "pv/first", "pv/second", "--apply", *gce.flags(tmp_path))
         done = proxy.run(*words, env=gce.environment(), after_write=attach_second)
     assert [labels_of(cluster.get("pv", n)).get(ZONE) for n in names] == [zone, None], done.stdout
-    assert done.returncode == 0 and "pv/second: nothing to change" in done.stdout
+    if may_list:
+        assert done.returncode == 0 and "pv/second: nothing to change" in done.stdout
+    else:
+        assert done.returncode == 2 and "volumeattachments" in done.stderr
 
 
 class MutableAffinity(ApiProxy):
