@@ -37,7 +37,6 @@ static void note_volumes(ClaimUsers *users, Arena *scratch, const Value *owner, 
 }
 
 void claim_users_add_pod(void *users, Arena *scratch, const Value *pod) {
-
     note_volumes(users, scratch, pod, pod, (User){pod_workload(scratch, pod), !pod_has_ended(pod)});
 }
 
