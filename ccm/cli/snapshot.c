@@ -128,10 +128,6 @@ static bool keep_pvs_of(Snapshot *snapshot, const ManifestFile *file) {
     return true;
 }
 
-static const char *dump_name(const char *path) {
-    return text_equal(path, "-") ? "standard input" : path;
-}
-
 /* What is passed over would seem not to exist, and its disks to be orphans. */
 static bool check_dump(const ManifestFile *file, const char *name, Error *error) {
     if (value_count(file->source.documents) == 0)
@@ -163,7 +159,7 @@ static bool read_dumps(Snapshot *snapshot, Strings dumps, unsigned flags, Nodes 
     size_t object_count = 0;
     for (size_t i = 0; i < dumps.count; i++) {
         if (!dump_file_read(arena, dumps.items[i], snapshot->packer, &files[i], error) ||
-            !check_dump(&files[i], dump_name(dumps.items[i]), error))
+            !check_dump(&files[i], manifest_file_name(dumps.items[i]), error))
             return false;
         object_count += files[i].count;
     }
@@ -174,7 +170,7 @@ static bool read_dumps(Snapshot *snapshot, Strings dumps, unsigned flags, Nodes 
     if (object_count > 0 && snapshot->volumes.count + snapshot->pvs.count == 0 &&
         !contents.has[VIEW_NODES])
         return FAIL(error, "%s holds no PV and no node; make it with: kubectl get pv,nodes -o json",
-                    dump_name(dumps.items[0]));
+                    manifest_file_name(dumps.items[0]));
     if (!contents.has[VIEW_NODES])
         snapshot_note_unchecked(snapshot, part_uses[VIEW_NODES],
                                 "the dump has none (kubectl get pv,nodes,csinodes)");

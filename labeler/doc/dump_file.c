@@ -140,7 +140,7 @@ static bool read_input(Arena *arena, Input *input, Packer *packer, ManifestFile 
 bool dump_file_read(Arena *arena, const char *path, Packer *packer, ManifestFile *ret_file,
                     Error *error) {
     bool piped = text_equal(path, "-");
-    Input input = {.name = piped ? "standard input" : arena_strdup(arena, path)};
+    Input input = {.name = arena_strdup(arena, manifest_file_name(path))};
     input.descriptor = piped ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
     if (input.descriptor < 0)
         return fail_to_read(&input, error);

@@ -77,10 +77,14 @@ bool manifest_parse(Arena *arena, const char *name, const char *text, size_t len
     return manifest_parse_packing(arena, name, text, length, options, NULL, ret_file, error);
 }
 
+const char *manifest_file_name(const char *path) {
+    return text_equal(path, "-") ? "standard input" : path;
+}
+
 bool manifest_load(Arena *arena, const char *path, const char **ret_name, char **ret_text,
                    size_t *ret_length, Error *error) {
     bool piped = text_equal(path, "-");
-    *ret_name = piped ? "standard input" : path;
+    *ret_name = manifest_file_name(path);
     return piped ? file_read_descriptor(arena, STDIN_FILENO, *ret_name, MANIFEST_MAX_BYTES,
                                         ret_text, ret_length, error)
                  : file_read(arena, path, MANIFEST_MAX_BYTES, ret_text, ret_length, error);

@@ -19,6 +19,9 @@ typedef struct ManifestFile {
     Source source;
 } ManifestFile;
 
+/* What messages call the file at `path`. */
+const char *manifest_file_name(const char *path);
+
 /* The path "-" is standard input. The text is not kept. Errors read "file:line: cause". */
 bool manifest_read(Arena *arena, const char *path, ManifestFile *ret_file, Error *error);
 

@@ -97,6 +97,12 @@ def test_yaml_keeps_every_other_byte_and_a_second_run_changes_nothing(label):
     assert label("-f", "-", stdin=result.stdout).stdout == result.stdout
 
 
+def test_a_pv_that_the_next_object_hides_is_warned_of(label):
+    result = label("-f", "-", stdin=BEFORE + OTHER)
+    assert result.stdout == BEFORE + OTHER
+    assert f"standard input:{len(BEFORE.splitlines()) + 1}: a second apiVersion" in result.stderr
+
+
 @pytest.mark.parametrize("indent", [None, 2, "\t"])
 def test_json_keeps_its_layout(label, indent):
     result = label("-f", "-", stdin=json.dumps(VOLUME, indent=indent))
