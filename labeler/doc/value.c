@@ -10,7 +10,7 @@ static size_t key_count(const Value *object) {
 
 /* The first byte rules out most keys without a call. */
 static Member *find(const Value *object, const char *key, size_t key_length) {
-    char first = key_length > 0 ? *key : '\0';
+    char first = *(key_length > 0 ? key : "");
     for (size_t i = 0, count = key_count(object); i < count; i++) {
         const char *candidate = object->members[i].key;
         if (*candidate == first && strncmp(candidate, key, key_length) == 0 &&
