@@ -33,7 +33,8 @@ typedef struct Watch {
     bool sweeping;
     int64_t page_asked_at;
     int64_t swept_from, swept_until, rest_until;
-    size_t pages; /* of the last whole sweep */
+    size_t pages;          /* of the last whole sweep */
+    size_t demand_to_wake; /* ends a rest early, as it pays for a longer sweep; or 0 */
 } Watch;
 
 struct AzureAbsences {
@@ -132,11 +133,11 @@ static pvl_status read_pages(Watch *watch, AzureArm *arm, const char *scope, siz
 static pvl_status sweep(Watch *watch, AzureArm *arm) {
     pvl_call *call = arm->session.call;
     const char *scope = kit_printf(call, "%s", watch->scope);
-    size_t most_pages = watch->demand / PAGE_PRICE, pages = 0;
+    size_t demand = watch->demand, pages = 0;
     int64_t began = kit_host->now_unix_ms(call);
     watch->sweeping = true;
     pthread_mutex_unlock(&watch->absences->lock);
-    pvl_status status = read_pages(watch, arm, scope, most_pages, &pages);
+    pvl_status status = read_pages(watch, arm, scope, demand / PAGE_PRICE, &pages);
     pthread_mutex_lock(&watch->absences->lock);
     watch->sweeping = false;
     pthread_cond_broadcast(&watch->absences->swept);
@@ -146,9 +147,11 @@ static pvl_status sweep(Watch *watch, AzureArm *arm) {
         watch->swept_from = began;
         watch->swept_until = now;
         watch->pages = pages;
+        watch->rest_until = 0;
     } else if (pages == 0) {
         bool lasting = status == PVL_OK || status == PVL_DENIED;
         watch->rest_until = now + (lasting ? LONG_REST_MS : REST_AFTER_FAILURE_MS);
+        watch->demand_to_wake = status == PVL_OK ? 2 * demand : 0;
     }
     return status == PVL_THROTTLED || status == PVL_CANCELLED ? status : PVL_OK;
 }
@@ -163,8 +166,9 @@ static bool is_worth_sweeping(Watch *watch, size_t questions, int64_t now) {
                          : 0;
     watch->demand = watch->demand * kept_ms / DEMAND_MEMORY_MS + questions;
     watch->demand_at = now;
-    return watch->demand >= DEMAND_TO_SWEEP && watch->demand >= watch->pages * PAGE_PRICE &&
-           !is_within(now, watch->rest_until, LONG_REST_MS);
+    bool rests = is_within(now, watch->rest_until, LONG_REST_MS) &&
+                 (watch->demand_to_wake == 0 || watch->demand < watch->demand_to_wake);
+    return watch->demand >= DEMAND_TO_SWEEP && watch->demand >= watch->pages * PAGE_PRICE && !rests;
 }
 
 /* Answering */

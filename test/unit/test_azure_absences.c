@@ -8,16 +8,26 @@
     "{resourceManagerEndpoint: 'http://127.0.0.1:1', tenantId: t, aadClientId: c, "                \
     "aadClientSecret: s}"
 
-enum { DISKS = 40 };
+enum { DISKS = 40, LARGE_PAGES = 30 };
 
 static Plugin plugin;
 static Instance instance;
 static size_t requests_by_id;
 
+static const char *page_of_large(Arena *arena, const char *url) {
+    const char *mark = strstr(url, "&page=");
+    long page = mark ? strtol(mark + strlen("&page="), NULL, 10) : 1;
+    int start = (int)(mark ? (size_t)(mark - url) : strlen(url));
+    return page == LARGE_PAGES
+               ? "{\"value\": []}"
+               : arena_printf(arena, "{\"value\": [], \"nextLink\": \"%.*s&page=%ld\"}", start, url,
+                              page + 1);
+}
+
 /* The subscription "full" has every disk that is asked for. Any other has none. */
 static HttpResult respond(void *context, Arena *arena, const HttpRequest *request, uint64_t flags,
                           HttpResponse *ret_response, Error *error) {
-    (void)context, (void)arena, (void)flags, (void)error;
+    (void)context, (void)flags, (void)error;
     bool by_id = strstr(request->url, "/disks/");
     bool missing = by_id && !strstr(request->url, "/subscriptions/full/");
     const char *body = "{\"authentication\": {\"loginEndpoint\": \"http://127.0.0.1:1\"},"
@@ -25,6 +35,8 @@ static HttpResult respond(void *context, Arena *arena, const HttpRequest *reques
     if (by_id)
         body = missing ? "{\"error\": {\"code\": \"ResourceNotFound\"}}"
                        : "{\"location\": \"eastus\", \"zones\": [\"2\"]}";
+    else if (strstr(request->url, "/subscriptions/large/"))
+        body = page_of_large(arena, request->url);
     requests_by_id += by_id;
     *ret_response = (HttpResponse){missing ? 404 : 200, NULL, body, strlen(body)};
     return HTTP_DONE;
@@ -71,6 +83,17 @@ static void a_sweep_stands_in_for_asking_again(void) {
     instance_close(&instance, &test_surroundings);
 }
 
+static void a_sweep_that_was_too_short_is_tried_again_as_more_pvs_wait(void) {
+    open_provider();
+    count_answers("large", PVL_NOT_FOUND);
+    count_answers("large", PVL_NOT_FOUND);
+    CU_ASSERT_EQUAL(requests_by_id, DISKS);
+    count_answers("large", PVL_NOT_FOUND);
+    CU_ASSERT_EQUAL(count_answers("large", PVL_NOT_FOUND), DISKS);
+    CU_ASSERT(requests_by_id <= 1);
+    instance_close(&instance, &test_surroundings);
+}
+
 /* As after a resource group has moved, and its PVs were made anew. */
 static void namesakes_in_another_subscription_are_not_missing(void) {
     open_provider();
@@ -80,4 +103,5 @@ static void namesakes_in_another_subscription_are_not_missing(void) {
 }
 
 UNIT_MAIN(TEST(a_sweep_stands_in_for_asking_again),
+          TEST(a_sweep_that_was_too_short_is_tried_again_as_more_pvs_wait),
           TEST(namesakes_in_another_subscription_are_not_missing))
