@@ -150,8 +150,14 @@ static void retire_pass(KitReadAhead *index, Lookup *lookup, int64_t now) {
 /* Counts the look-up's misses toward the run, and says whether listing might save requests. */
 static bool misses_call_for_listing(KitReadAhead *index, const Lookup *lookup, int64_t now) {
     size_t requests = direct_requests(index, lookup->missing);
-    if (requests == 0 || lookup->missing * DENSE_SHARE >= requests * index->listing.page_size)
+    if (requests == 0)
         return false;
+    if (lookup->missing * DENSE_SHARE >= requests * index->listing.page_size) {
+        /* Such a backfill needs no pages, and beside it each would keep an admission waiting. */
+        if (lookup->background && index->admissions_rest_until < now + RUN_GAP_MS)
+            index->admissions_rest_until = now + RUN_GAP_MS;
+        return false;
+    }
     index->run = requests + (now - index->last_miss_at > RUN_GAP_MS ? 0 : index->run);
     index->last_miss_at = now;
     return index->run >= RUN_TO_START;

@@ -119,6 +119,18 @@ static void test_scattered_misses_and_full_batches_list_nothing(void) {
     CU_ASSERT_EQUAL(cloud.pages, 0);
 }
 
+static void test_admissions_read_no_pages_beside_a_backfill_that_asks_by_id(void) {
+    start(5000, 200);
+    for (size_t i = 0; i < 5; i++) {
+        find(i * 200, 200, PVL_CALL_BACKGROUND);
+        admit(20);
+        pass_time(3000);
+    }
+    CU_ASSERT_EQUAL(cloud.pages, 0);
+    pass_time(3000);
+    CU_ASSERT(admit(1000) < 20);
+}
+
 static void test_a_huge_account_wastes_few_calls(void) {
     start(200000, 200);
     CU_ASSERT(admit(1000) + (size_t)cloud.pages <= 1000 + 16);
@@ -297,6 +309,7 @@ static void test_the_table_is_bounded(void) {
 
 UNIT_MAIN(TEST(test_a_run_of_admissions_is_answered_by_listing),
           TEST(test_scattered_misses_and_full_batches_list_nothing),
+          TEST(test_admissions_read_no_pages_beside_a_backfill_that_asks_by_id),
           TEST(test_a_huge_account_wastes_few_calls),
           TEST(test_a_burst_lists_only_an_account_that_it_can_finish),
           TEST(test_parallel_backfills_share_one_listing),
