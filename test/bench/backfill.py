@@ -220,7 +220,8 @@ def calls() -> list[Row]:
         counts = {name: _calls_in_backfill(make) for name, make in clouds.items()}
         measured = "; ".join(f"{name} {count}" for name, count in counts.items())
         met = max(counts.values()) <= most
-        rows.append(Row("Cloud calls in that backfill", f"at most {most}", measured, met))
+        work = f"Cloud calls in a backfill of {_pvs():,} PVs"
+        rows.append(Row(work, f"at most {most}", measured, met))
     return rows
 
 
