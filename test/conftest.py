@@ -66,12 +66,14 @@ def _fresh_cluster(request: pytest.FixtureRequest, _module_cleanup: contextlib.E
     if "cluster" not in request.fixturenames:
         return
     control_plane: ControlPlane = request.getfixturevalue("cluster")
-    if request.node.get_closest_marker("keep_cluster"):
+    if kept := request.node.get_closest_marker("keep_cluster"):
         _module_cleanup.callback(control_plane.wipe)
     else:
         request.addfinalizer(control_plane.wipe)
     if request.node.get_closest_marker("api_only"):
         control_plane.stop_controllers()
+        if not kept:
+            control_plane.wipe()  # they may have written an Event since the last test's wipe
     else:
         control_plane.start_controllers(
             default_rate_limit=bool(request.node.get_closest_marker("default_rate_limit")),
