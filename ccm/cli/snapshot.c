@@ -135,7 +135,7 @@ static bool check_dump(const ManifestFile *file, const char *name, Error *error)
     if (file->source.run_on_line)
         return FAIL(error,
                     "%s:%u: a second apiVersion in one document would hide the objects above it; "
-                    "put a line with --- before it",
+                    "put a line with --- between them",
                     name, file->source.run_on_line);
     /* A List names its kind after its items, and YAML that is cut short still parses. */
     for (size_t i = 0; i < file->count; i++)

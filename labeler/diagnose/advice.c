@@ -3,8 +3,11 @@
 #include "base/text.h"
 #include "diagnose/recipe.h"
 #include "model/affinity.h"
+#include "model/bind.h"
 #include "model/migration.h"
 #include "model/names.h"
+#include "model/objects.h"
+#include "model/workload.h"
 #include "repair/migrate.h"
 
 enum { LONGEST_AFFINITY = 200 };
@@ -215,4 +218,19 @@ const char *move_advice(Arena *arena, const Site *site, const Pv *pv, Strings zo
                         " To move the disk, first make the PV a CSI one with `pv-labeler repair "
                         "pv/%s --to-csi%s%s`, then run %s; each previews until you add --apply.",
                         pv->name, site->cloud_flags, site->cluster_flags, move);
+}
+
+const char *with_cost_of_deletion(Arena *arena, const char *fix, const Value *pod) {
+    if (!controller_reference(pod))
+        fix = arena_printf(arena, "%s No controller makes pod %s again: keep its manifest.", fix,
+                           object_name(pod));
+    Strings claims = {0};
+    const Value *volumes = value_path(pod, "spec.volumes");
+    for (size_t i = 0; i < value_count(volumes); i++)
+        if (value_get(value_at(volumes, i), "ephemeral"))
+            strings_append(&claims, arena, pod_volume_claim(arena, pod, value_at(volumes, i)));
+    if (claims.count == 0)
+        return fix;
+    return arena_printf(arena, "%s Pod %s takes its ephemeral claims with it, and their data: %s.",
+                        fix, object_name(pod), list_in_words(arena, claims));
 }

@@ -26,3 +26,6 @@ bool advise_rename(Arena *arena, const Site *site, const Volume *volume, Finding
 /* A sentence, after a space, on how `move` takes the disk to one of `zones`, which may be unknown.
  * It is "" unless the PV has a claim and its driver is known to restore in another zone. */
 const char *move_advice(Arena *arena, const Site *site, const Pv *pv, Strings zones);
+
+/* A fix that deletes the pod, followed by what would be lost with it. */
+const char *with_cost_of_deletion(Arena *arena, const char *fix, const Value *pod);

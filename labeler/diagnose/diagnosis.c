@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "diagnose/advice.h"
 #include "diagnose/attaching.h"
 #include "diagnose/binding.h"
 #include "diagnose/mounting.h"
@@ -9,7 +10,6 @@
 #include "diagnose/scheduling.h"
 #include "diagnose/standing.h"
 #include "diagnose/unfinished.h"
-#include "model/bind.h"
 #include "model/workload.h"
 
 enum { MOST_WAITING_PODS = 8 };
@@ -47,22 +47,6 @@ static void reword_inline(Arena *arena, Finding *finding) {
         return;
     finding->commands = NULL;
     finding->deletes_pod = false;
-}
-
-static void tell_cost_of_deletion(Arena *arena, const Value *pod, Finding *finding) {
-    if (!controller_reference(pod))
-        finding->fix =
-            arena_printf(arena, "%s No controller makes pod %s again: keep its manifest.",
-                         finding->fix, object_name(pod));
-    Strings claims = {0};
-    const Value *volumes = value_path(pod, "spec.volumes");
-    for (size_t i = 0; i < value_count(volumes); i++)
-        if (value_get(value_at(volumes, i), "ephemeral"))
-            strings_append(&claims, arena, pod_volume_claim(arena, pod, value_at(volumes, i)));
-    if (claims.count > 0)
-        finding->fix =
-            arena_printf(arena, "%s Its ephemeral claims go with it, and their data: %s.",
-                         finding->fix, list_in_words(arena, claims));
 }
 
 bool finding_is_about(const Case *subject, const Finding *finding, const Claim *claim) {
@@ -172,7 +156,8 @@ static Findings judge_pod(const Case *subject) {
     for (size_t i = 0; i < findings.count; i++) {
         reword_inline(subject->arena, &findings.items[i]);
         if (findings.items[i].deletes_pod)
-            tell_cost_of_deletion(subject->arena, subject->pod, &findings.items[i]);
+            findings.items[i].fix =
+                with_cost_of_deletion(subject->arena, findings.items[i].fix, subject->pod);
         finding_name_owners(subject, &findings.items[i]);
     }
     return findings;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "diagnose/advice.h"
 #include "model/room.h"
 #include "model/workload.h"
 
@@ -56,10 +57,11 @@ static const char *way_out(const Case *subject, const Claim *claim, const Value 
     if (own && theirs && of_one_deployment(own, theirs))
         return "A rolling update waits for the new pod, which waits for the old one: set the "
                "Deployment's strategy to Recreate.";
-    return arena_printf(
-        subject->arena,
-        "Give this pod a claim of its own or, if it is to take over, delete pod %s.",
-        object_name(holder));
+    const char *fix =
+        arena_printf(subject->arena,
+                     "Give this pod a claim of its own or, if it is to take over, delete pod %s.",
+                     object_name(holder));
+    return with_cost_of_deletion(subject->arena, fix, holder);
 }
 
 bool diagnose_single_pod_claims(const Case *subject, Findings *findings) {

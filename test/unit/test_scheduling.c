@@ -256,6 +256,7 @@ static const char *verdict_beside(const char *metadata, const char *status) {
 
 static void a_single_pod_claim_is_held_until_its_pod_has_gone(void) {
     ASSERT_CONTAINS(verdict_beside("name: old", "phase: Running"), "pod old on node b uses it");
+    ASSERT_CONTAINS(verdict_beside("name: old", "phase: Running"), "No controller makes pod old");
     ASSERT_NO_CAUSE(verdict_beside("name: old", "phase: Failed"));
     CU_ASSERT(
         !strstr(verdict_beside("name: old, deletionTimestamp: '" SCENE_NOW "'", ""), "InUse"));

@@ -169,7 +169,7 @@ static void advice_to_delete_a_pod_says_what_is_lost(void) {
     Findings findings = diagnose_case(&subject);
     for (size_t i = 0; i < findings.count; i++)
         fixes = arena_printf(test_arena, "%s %s", fixes, findings.items[i].fix);
-    ASSERT_CONTAINS(fixes, "Its ephemeral claims go with it, and their data: app-tmp.");
+    ASSERT_CONTAINS(fixes, "Pod app takes its ephemeral claims with it, and their data: app-tmp.");
 }
 
 static const char *workload_of(const char *metadata) {

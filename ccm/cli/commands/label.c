@@ -75,7 +75,7 @@ static bool find_in_file(Arena *arena, const ManifestFile *file, const char *pat
     Directives directives = piped ? (Directives){0} : template_directives(arena, file);
     if (file->source.run_on_line)
         log_warning("%s:%u: a second apiVersion in one document hides the object above it, from "
-                    "kubectl too; put a line with --- before it",
+                    "kubectl too; put a line with --- between them",
                     manifest_file_name(path), file->source.run_on_line);
     for (Manifest *manifest = file->items; manifest < file->items + file->count; manifest++) {
         SCRATCH(scratch);
