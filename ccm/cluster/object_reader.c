@@ -327,7 +327,6 @@ static void reading_done(void *reading) {
 
 void object_reader_done(ObjectReader *reader) {
     map_done(&reader->readings, reading_done);
-    reader->readings = (Map){0};
     reader->unchecked = (Strings){0};
     reader->last_failure = NULL;
     reader->held_bytes = 0;

@@ -52,5 +52,4 @@ void culprits_acquit(Culprits *culprits, Digest digest) {
 
 void culprits_clear(Culprits *culprits) {
     map_done(&culprits->by_key, free);
-    *culprits = (Culprits){0};
 }

@@ -73,10 +73,8 @@ static void end_trip(Regions *regions, bool measured) {
     else if (regions->patience_ms > 0)
         regions->suspended_until_ms =
             now_ms + backoff_ms(regions->failures++, FIRST_SUSPENSION_MS, LONGEST_SUSPENSION_MS);
-    if (regions->by_zone.count == MOST_ZONES) {
+    if (regions->by_zone.count == MOST_ZONES)
         map_done(&regions->by_zone, free);
-        regions->by_zone = (Map){0};
-    }
     free(map_put(&regions->by_zone, zone->name, zone));
     pthread_cond_broadcast(&regions->returned);
 }

@@ -12,7 +12,7 @@ typedef struct Need {
 
 static const char *group_of(Arena *arena, const char *collection) {
     static const char prefix[] = "/apis/";
-    if (strncmp(collection, prefix, strlen(prefix)) != 0)
+    if (!text_starts_with(collection, prefix))
         return "";
     const char *group = collection + strlen(prefix);
     return arena_copy(arena, group, strcspn(group, "/"));

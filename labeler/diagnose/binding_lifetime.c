@@ -34,7 +34,8 @@ static bool report_unmade(const ClaimCase *claim_case) {
 }
 
 /* A new claim would get an empty volume, while its data lies on this PV. */
-static void advise_return(const ClaimCase *claim_case, const Pv *pv, Finding *finding) {
+static void advise_return(const ClaimCase *claim_case, const Pv *pv, bool several,
+                          Finding *finding) {
     const Case *subject = claim_case->subject;
     Arena *arena = subject->arena;
     Value *metadata = value_new(arena, VALUE_OBJECT);
@@ -48,7 +49,7 @@ static void advise_return(const ClaimCase *claim_case, const Pv *pv, Finding *fi
                                 "To get that data back, set the PV to Retain and take only the uid "
                                 "out of its claimRef. Then create the claim with volumeName: %s; "
                                 "without that it may get an empty volume.",
-                                value_count(earlier_pvs(claim_case)) > 1 ? "its name" : pv->name);
+                                several ? "its name" : pv->name);
     finding->commands = recipe_reserve(arena, subject->site->cluster_flags, pv,
                                        value_with(arena, NULL, "metadata", metadata));
 }
@@ -77,7 +78,7 @@ bool diagnose_missing_claim(const ClaimCase *claim_case) {
     const Value *earlier = earlier_pvs(claim_case);
     if (value_count(earlier) > 0) {
         Pv pv = pv_read(arena, value_at(earlier, 0));
-        advise_return(claim_case, &pv, &finding);
+        advise_return(claim_case, &pv, value_count(earlier) > 1, &finding);
         leave_choice_of_pv(claim_case, earlier, &finding);
     }
     return claim_report(claim_case, finding);

@@ -108,7 +108,7 @@ static Obstacle obstacle_of(const Site *site, const Demands *demands, const Node
     return obstacle;
 }
 
-static const char *demands_key(Arena *arena, const Pv *pv) {
+const char *demands_key(Arena *arena, const Pv *pv) {
     return arena_printf(arena, "%s %s %s %s %s %s", pv->kind, text_or(pv_label(pv, ZONE_KEY), "/"),
                         text_or(pv_label(pv, BETA_ZONE_KEY), "/"),
                         text_or(pv_label(pv, REGION_KEY), "/"),

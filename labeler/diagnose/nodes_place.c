@@ -5,7 +5,7 @@
 #include "model/affinity.h"
 #include "rules/outlook.h"
 
-static bool is_on_host(const Pv *pv) {
+bool pv_is_on_host(const Pv *pv) {
     return text_equal(pv->kind, "local") || text_equal(pv->kind, "hostPath");
 }
 
@@ -59,13 +59,13 @@ static void word_gone_host(Arena *arena, const Pv *pv, Strings hosts, Finding *f
         "If that machine or its disk still exists, join it again as %s. If not, %s is lost but "
         "for backups; to start empty, %sdelete the claim and its pod. Another machine under that "
         "name would not have the data.",
-        names, is_on_host(pv) ? "the data" : "data that was only there",
+        names, pv_is_on_host(pv) ? "the data" : "data that was only there",
         pv_is_retained(pv) ? "" : "set the PV to Retain, then ");
 }
 
 bool explain_gone_host(Arena *arena, const Site *site, const Pv *pv, Finding *finding) {
     /* A cloud's disk, or a share, outlives the node. */
-    if (!is_on_host(pv) && (!pv_is_csi(pv) || pv->driver->name))
+    if (!pv_is_on_host(pv) && (!pv_is_csi(pv) || pv->driver->name))
         return false;
     Strings hosts = {0};
     for (size_t i = 0; i < value_count(pv->terms); i++) {
@@ -234,10 +234,10 @@ void diagnose_match_fields(Arena *arena, const Site *site, const Volume *volume,
         present |= site_node(site, names.items[i]) != NULL;
     Finding finding = {
         .cause = CAUSE_PINS_NOTHING,
-        .severity = is_on_host(pv) && (node || !present) ? SEVERITY_ERROR : SEVERITY_WARNING,
+        .severity = pv_is_on_host(pv) && (node || !present) ? SEVERITY_ERROR : SEVERITY_WARNING,
         .pv = pv->name,
     };
-    if (is_on_host(pv) && !present) {
+    if (pv_is_on_host(pv) && !present) {
         word_gone_host(arena, pv, names, &finding);
     } else {
         finding.message = arena_printf(

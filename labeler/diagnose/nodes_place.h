@@ -5,6 +5,7 @@
 #include "diagnose/finding.h"
 #include "rules/site.h"
 
+bool pv_is_on_host(const Pv *pv);
 /* Whether each of its terms lists single nodes, so that no new node can meet it. */
 bool pv_names_its_hosts(const Site *site, const Pv *pv);
 

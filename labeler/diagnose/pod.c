@@ -80,7 +80,8 @@ static Strings narrow_nodes(Arena *arena, const Site *site, Volumes volumes, Nod
         Nodes alone = nodes_for(arena, site, volume, candidates);
         if (alone.count == 0 || alone.count == candidates.count)
             continue;
-        Nodes shared = nodes_for(arena, site, volume, *nodes);
+        Nodes shared =
+            nodes->count == candidates.count ? alone : nodes_for(arena, site, volume, *nodes);
         if (shared.count == 0) {
             findings_append(findings, arena,
                             split_volumes(arena, site, limiting, *nodes, volume, alone));

@@ -3,8 +3,8 @@
 #include "base/buffer.h"
 #include "base/text.h"
 #include "diagnose/advice.h"
+#include "diagnose/nodes.h"
 #include "diagnose/nodes_place.h"
-#include "doc/json.h"
 #include "model/affinity.h"
 #include "model/pinned_place.h"
 
@@ -49,9 +49,7 @@ static bool can_use(const Needs *needs, const Node *node) {
 
 static const char *needs_key(Arena *arena, const Pv *pv, const Placement *placement) {
     AUTO(buffer_done) Buffer key = {0};
-    buffer_printf(&key, "%s %s", pv->kind, json_format(arena, pv->terms));
-    for (size_t i = 0; i < STANDARD_KEY_COUNT; i++)
-        buffer_printf(&key, " %s", text_or(pv_label(pv, standard_keys[i]), "/"));
+    buffer_add(&key, demands_key(arena, pv));
     if (placement->verified)
         buffer_printf(&key, " %s %s", strings_join(arena, placement->zones, ","),
                       text_or(placement->region, "/"));
@@ -113,8 +111,7 @@ static bool is_tied_to(Arena *arena, const Pv *pv, const Node *node) {
         if (text_equal(keys.items[i], HOSTNAME_KEY) ||
             text_equal(node_label(node, keys.items[i]), node->name))
             return true;
-    return text_equal(pv->kind, "local") || text_equal(pv->kind, "hostPath") ||
-           strings_contain(terms_named_nodes(arena, pv->terms), node->name);
+    return pv_is_on_host(pv) || strings_contain(terms_named_nodes(arena, pv->terms), node->name);
 }
 
 void removal_check(Arena *arena, Removal *removal, const Volume *volume, Findings *findings) {

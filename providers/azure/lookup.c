@@ -165,7 +165,7 @@ pvl_status azure_look_up(AzureArm *arm, AzureListings *listings, AzureAbsences *
     Batch batch = read_ids(call, volumes, count);
     batch.listings = listings;
     batch.absences = absences;
-    bool background = kit_host->call_flags(call) & PVL_CALL_BACKGROUND;
+    bool background = kit_in_background(call);
     if (batch.count > (background ? 0 : MAX_DIRECT))
         KIT_TRY(find_by_listing(arm, &batch, background));
     for (size_t i = 0; i < batch.count; i++)

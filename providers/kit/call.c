@@ -135,3 +135,7 @@ void kit_strings_done(KitStrings *strings) {
         free(kept);
     }
 }
+
+bool kit_in_background(pvl_call *call) {
+    return kit_host->call_flags(call) & PVL_CALL_BACKGROUND;
+}

@@ -70,3 +70,6 @@ typedef struct KitStrings {
 
 const char *kit_keep(KitStrings *strings, const char *text); /* a copy; NULL for NULL */
 void kit_strings_done(KitStrings *strings);                  /* wipes and frees them all */
+
+/* Whether no admission waits for this call. */
+bool kit_in_background(pvl_call *call);

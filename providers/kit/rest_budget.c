@@ -44,10 +44,6 @@ void kit_budget_free(KitBudget *budget) {
     free(budget);
 }
 
-static bool is_background(pvl_call *call) {
-    return kit_host->call_flags(call) & PVL_CALL_BACKGROUND;
-}
-
 /* A time in the future means that the clock went back. */
 static bool is_recent(int64_t then, int64_t now, int64_t span_ms) {
     return then <= now && now - then < span_ms;
@@ -55,7 +51,7 @@ static bool is_recent(int64_t then, int64_t now, int64_t span_ms) {
 
 static pvl_status check_account(const KitBudget *budget, pvl_call *call, int64_t now) {
     bool spent = budget->remaining < budget->limit / SPENT_SHARE;
-    bool low = is_background(call) && budget->remaining < budget->limit / LOW_SHARE;
+    bool low = kit_in_background(call) && budget->remaining < budget->limit / LOW_SHARE;
     if (!(spent || low) || !is_recent(budget->heard_at, now, budget->pause_ms))
         return PVL_OK;
     return kit_fail(call, spent ? PVL_THROTTLED : PVL_UNAVAILABLE,
@@ -81,9 +77,9 @@ pvl_status kit_budget_take(KitBudget *budget, pvl_call *call) {
     KIT_TRY(check_account(budget, call, now));
     add_income(budget, now);
     int64_t savings = budget->hourly / SAVINGS_SHARE;
-    int64_t usable = is_background(call) ? savings - savings / ADMISSIONS_SHARE : savings;
+    int64_t usable = kit_in_background(call) ? savings - savings / ADMISSIONS_SHARE : savings;
     if (budget->spent + 1 > (double)usable)
-        return kit_fail(call, is_background(call) ? PVL_UNAVAILABLE : PVL_THROTTLED,
+        return kit_fail(call, kit_in_background(call) ? PVL_UNAVAILABLE : PVL_THROTTLED,
                         "pv-labeler has used its share of the requests that %s allows, and goes on "
                         "at %lld an hour; the rest is kept for the CSI driver",
                         budget->service, (long long)income);
@@ -153,7 +149,7 @@ void kit_budget_note_disk(KitBudget *budget, pvl_call *call, const char *token, 
 int64_t kit_budget_missing_at(KitBudget *budget, pvl_call *call, const char *token,
                               const char *path, size_t *asked_again) {
     KIT_LOCKED(&budget->mutex);
-    if (budget->missing.count == 0 || !is_background(call))
+    if (budget->missing.count == 0 || !kit_in_background(call))
         return 0;
     int64_t now = kit_host->now_unix_ms(call), read_at = 0;
     const char *doublings =

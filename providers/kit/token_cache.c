@@ -132,7 +132,7 @@ static pvl_status renew(KitTokenCache *cache, pvl_call *call) {
 
 /* A provider starts no thread, so some call has to carry the renewal, but only for a moment. */
 static void renew_early(KitTokenCache *cache, pvl_call *call) {
-    bool background = kit_host->call_flags(call) & PVL_CALL_BACKGROUND;
+    bool background = kit_in_background(call);
     kit_http_limit(call, background ? BACKGROUND_PATIENCE_MS : ADMISSION_PATIENCE_MS);
     if (renew(cache, call) != PVL_OK)
         kit_log(call, PVL_LOG_WARNING, "cannot renew the login, which is about to expire: %s",

@@ -159,7 +159,7 @@ pvl_status vc_find_files(Visit *visit, Folder folder, pvl_volume *const *volumes
     pvl_call *call = visit->call;
     KIT_TRY(vc_still_usable(visit));
     const char **listed = kit_host->alloc(call, count * sizeof *listed);
-    bool is_background = (kit_host->call_flags(call) & PVL_CALL_BACKGROUND) != 0;
+    bool is_background = kit_in_background(call);
     KitReadAhead *index = index_of(visit->vcenter, folder, is_background ? count : 0);
     pvl_status status = index && is_background ? kit_read_ahead_find_volumes(index, call, volumes,
                                                                              names, count, listed)

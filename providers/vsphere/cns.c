@@ -235,7 +235,7 @@ pvl_status vc_cns_find(Visit *visit, pvl_volume *const *volumes, CnsVolume *want
     pvl_call *call = visit->call;
     KIT_TRY(vc_still_usable(visit));
     bool may_select = !visit->vcenter->lacks_selection && !kit_wants_facts(call), settled = false;
-    if (may_select && (kit_host->call_flags(call) & PVL_CALL_BACKGROUND))
+    if (may_select && kit_in_background(call))
         KIT_TRY(recall(visit, volumes, wanted, count));
     /* The listing must not outlast a newer answer. */
     for (size_t i = 0; i < count; i++) {
