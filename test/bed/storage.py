@@ -54,8 +54,8 @@ class Storage:
     def delete(self, disk: str, secret: str) -> bool:
         if disk in self.disks and self._secrets.get(disk, "") not in ("", secret):
             return False
+        self.file(disk).unlink(missing_ok=True)  # first, as tests wait for `disks`
         self.disks.pop(disk, None)
-        self.file(disk).unlink(missing_ok=True)
         return True
 
     def take_snapshot(self, namespace: str, disk: str) -> str:
